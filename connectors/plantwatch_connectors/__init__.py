@@ -1,0 +1,1 @@
+"""MQTT, Modbus/TCP and InfluxDB for plantwatch."""

@@ -1,0 +1,58 @@
+"""Normal history, as detectors see it: no labels, and no times."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from plantwatch.arrays import Floats, Ints
+from plantwatch.invariants.invariant import Invariant
+from plantwatch.invariants.terms import TermTable
+
+FOLDS = 5
+BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Training:
+    tags: Sequence[str]
+    values: Floats
+    """Rows by tags: every segment, end to end. Unknown is NaN."""
+    starts: Ints
+    """The first row of each segment, starting with 0. No window may cross a start."""
+    period: float
+    """Seconds between rows."""
+    invariants: Sequence[Invariant] = ()
+    """Those that passed validation."""
+    files: int = 1
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """"sensor" or "actuator", for the tags whose role the config sets."""
+
+    def segments(self) -> list[slice]:
+        return [slice(a, b) for a, b in pairwise([*self.starts.tolist(), len(self.values)])]
+
+    def fold_edges(self) -> Ints:
+        """The rows that bound the contiguous folds, from 0 to the last row's successor."""
+        return np.arange(FOLDS + 1) * len(self.values) // FOLDS
+
+    def without(self, rows: slice) -> Self:
+        """A copy that lacks these rows, to fit on while they are held out."""
+        kept = np.r_[: rows.start, rows.stop : len(self.values)]
+        begins = np.isin(kept, [*self.starts, rows.stop])
+        return replace(self, values=self.values[kept], starts=np.flatnonzero(begins))
+
+    def blocks(self, size: int = BLOCK_ROWS) -> Iterator[tuple[slice, bool]]:
+        """Short runs of rows that cross no segment or fold, and whether each starts a segment."""
+        starts = set(self.starts.tolist())
+        for first, end in pairwise(sorted(starts | set(self.fold_edges().tolist()))):
+            for row in range(first, end, size):
+                yield slice(row, min(row + size, end)), row in starts
+
+    def evaluate(self, table: TermTable) -> Iterator[tuple[slice, Floats]]:
+        """The table's nodes over the whole history, block by block."""
+        for rows, restart in self.blocks():
+            if restart:
+                memory = table.cold_memory()
+            yield rows, table.evaluate(self.values[rows], memory)

@@ -1,0 +1,1 @@
+"""Invariants: their language, where they come from, and whether they hold."""

@@ -1,0 +1,149 @@
+"""Computing many terms at once, block after block.
+
+>>> from plantwatch.invariants.equation import parse_equation
+>>> terms = parse_equation("y ~ d(x) + mean(x, 2) * (x > 2)").terms
+>>> TermTable(terms, ["x"]).columns(np.array([[1.0], [2.0], [4.0]]))
+array([[nan,  1.,  2.],
+       [nan,  0.,  3.]])
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plantwatch.arrays import Floats, Ints, compiled
+from plantwatch.invariants.equation import COMPARISONS, TEMPORAL, Term
+
+_OPS = ("tag", "number", *TEMPORAL, "sqrt", "abs", "^", "*", "/", "+", "-", *COMPARISONS)
+_TAG, _NUMBER, _D, _LAG, _MEAN, _SQRT, _ABS, _POWER, _TIMES, _OVER, _PLUS, _MINUS = range(12)
+_LESS, _AT_MOST, _MORE, _AT_LEAST, _EQUAL, _UNEQUAL = range(12, 18)
+_HEADER = 3  # before each ring of past values: its position, its sum and its count of unknowns
+_HUGE = 1e100  # beyond this, sums of squares would overflow
+
+
+class TermTable:
+    """Terms compiled to a list of nodes, in which a shared part is computed once."""
+
+    def __init__(self, terms: Sequence[Term], tags: Sequence[str]) -> None:
+        self._columns = {name: column for column, name in enumerate(tags)}
+        self._nodes: dict[Term, int] = {}
+        self._rows: list[tuple[int, int, int, int]] = []
+        self._memory = 0
+        self.index = np.array([self._add(term) for term in terms], dtype=np.int64)
+        """For each term, its row in the result of `evaluate`."""
+        self._program = np.array(self._rows, dtype=np.int64).reshape(-1, 4)
+        self._numbers = np.array([node.number for node in self._nodes], dtype=np.float64)
+
+    def _add(self, term: Term) -> int:
+        if term not in self._nodes:
+            args = [self._columns[term.name]] if term.op == "tag" else [*map(self._add, term.args)]
+            first, second, *_ = *args, 0, 0
+            self._nodes[term] = len(self._rows)
+            self._rows.append((_OPS.index(term.op), first, second, self._memory))
+            if term.op in TEMPORAL:
+                self._memory += _HEADER + int(term.number)
+        return self._nodes[term]
+
+    def cold_memory(self) -> Floats:
+        """The past of every term, all unknown."""
+        memory = np.full(self._memory, np.nan)
+        temporal = np.isin(self._program[:, 0], (_D, _LAG, _MEAN))
+        starts = self._program[temporal, 3]
+        memory[starts] = memory[starts + 1] = 0
+        memory[starts + 2] = self._numbers[temporal]
+        return memory
+
+    def evaluate(self, values: Floats, memory: Floats) -> Floats:
+        """Nodes by rows for the next rows (rows by tags), moving `memory` on.
+
+        A term is NaN where a value that it needs is unknown, or where it is not finite.
+        """
+        return _evaluate(self._program, self._numbers, np.ascontiguousarray(values), memory)
+
+    def columns(self, values: Floats) -> Floats:
+        """Terms by rows for one whole segment."""
+        return self.evaluate(values, self.cold_memory())[self.index]
+
+
+@compiled
+def _evaluate(program: Ints, numbers: Floats, values: Floats, memory: Floats) -> Floats:
+    rows = len(values)
+    nodes = np.empty((len(program), rows))
+    for node in range(len(program)):
+        op, a, b, ring = program[node, 0], program[node, 1], program[node, 2], program[node, 3]
+        number = numbers[node]
+        if op == _TAG:
+            for t in range(rows):
+                nodes[node, t] = _bounded(values[t, a])
+        elif op == _NUMBER:
+            for t in range(rows):
+                nodes[node, t] = number
+        elif op == _MEAN:
+            _mean(nodes, node, a, int(number), memory, ring)
+        elif op <= _LAG:
+            _lag(nodes, node, a, int(number), memory, ring)
+            if op == _D:
+                for t in range(rows):
+                    nodes[node, t] = nodes[a, t] - nodes[node, t]
+        elif op == _TIMES or (op == _POWER and number == 2):
+            b = b if op == _TIMES else a
+            for t in range(rows):
+                nodes[node, t] = _bounded(nodes[a, t] * nodes[b, t])
+        else:
+            for t in range(rows):
+                nodes[node, t] = _bounded(_apply(op, nodes[a, t], nodes[b, t], number))
+    return nodes
+
+
+@compiled
+def _bounded(x: float) -> float:
+    return x if abs(x) < _HUGE else np.nan
+
+
+@compiled
+def _apply(op: int, x: float, y: float, exponent: float) -> float:
+    if op == _SQRT:  # signed, as for a flow through a differential pressure around zero
+        return float(np.copysign(np.sqrt(abs(x)), x))
+    if op == _ABS:
+        return abs(x)
+    if op == _POWER:
+        return x if np.isnan(x) else float(x**exponent)
+    if np.isnan(x) or np.isnan(y):
+        return np.nan
+    if op <= _MINUS:
+        return x / y if op == _OVER else x + y if op == _PLUS else x - y
+    if x == y:
+        return 1.0 if op in (_AT_MOST, _AT_LEAST, _EQUAL) else 0.0
+    if x < y:
+        return 1.0 if op in (_LESS, _AT_MOST, _UNEQUAL) else 0.0
+    return 1.0 if op in (_MORE, _AT_LEAST, _UNEQUAL) else 0.0
+
+
+@compiled
+def _lag(nodes: Floats, node: int, source: int, steps: int, memory: Floats, ring: int) -> None:
+    rows, oldest, past = nodes.shape[1], int(memory[ring]), ring + _HEADER
+    for t in range(min(rows, steps)):
+        nodes[node, t] = memory[past + (oldest + t) % steps]
+    for t in range(steps, rows):
+        nodes[node, t] = nodes[source, t - steps]
+    for t in range(max(0, rows - steps), rows):
+        memory[past + (oldest + t) % steps] = nodes[source, t]
+    memory[ring] = (oldest + rows) % steps
+
+
+@compiled
+def _mean(nodes: Floats, node: int, source: int, steps: int, memory: Floats, ring: int) -> None:
+    at, total, unknown, past = int(memory[ring]), memory[ring + 1], memory[ring + 2], ring + _HEADER
+    for t in range(nodes.shape[1]):
+        old, new = memory[past + at], nodes[source, t]
+        memory[past + at] = new
+        unknown += int(np.isnan(new)) - int(np.isnan(old))
+        total += (0.0 if np.isnan(new) else new) - (0.0 if np.isnan(old) else old)
+        at += 1
+        if at == steps or abs(old) > 1e6 * abs(total):  # sum afresh, so rounding never builds up
+            at %= steps
+            total = 0.0
+            for slot in range(past, past + steps):
+                total += 0.0 if np.isnan(memory[slot]) else memory[slot]
+        nodes[node, t] = np.nan if unknown else total / steps
+    memory[ring], memory[ring + 1], memory[ring + 2] = at, total, unknown

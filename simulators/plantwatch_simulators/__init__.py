@@ -1,0 +1,1 @@
+"""The virtual PLC, synthetic plants, attacks and the demo."""

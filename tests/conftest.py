@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from plantwatch.cli import build_cli
+from servers import InfluxDB, Mosquitto, unavailable
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public recordings."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("PLANTWATCH_DATA", default))
+    if not folder.is_dir():
+        unavailable("no public recordings; set PLANTWATCH_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run a command in this process. It must exit with `code`, and never with a traceback."""
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(build_cli(), list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def mosquitto(tmp_path_factory):
+    with Mosquitto(tmp_path_factory.mktemp("mosquitto")) as server:
+        yield server
+
+
+@pytest.fixture
+def influxdb(tmp_path_factory):
+    with InfluxDB(tmp_path_factory.mktemp("influxdb")) as server:
+        yield server
