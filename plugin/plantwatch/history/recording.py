@@ -22,9 +22,16 @@ class Recording:
     files: int = 1
     labels: Bools | None = None
     """Rows that a label column marks as an attack. Only evaluation and reports read them."""
+    unlabelled: Bools | None = None
+    """Rows whose label is not known. `labels` is False there."""
+    continues: bool = False
+    """This is a later piece of a streamed file, and its first row follows the piece before."""
 
     def segments(self) -> list[slice]:
         return [slice(a, b) for a, b in pairwise([*self.starts.tolist(), len(self.times)])]
 
     def blocks(self) -> list[Block]:
-        return [Block(self.times[rows], self.values[rows], True) for rows in self.segments()]
+        return [
+            Block(self.times[rows], self.values[rows], rows.start > 0 or not self.continues)
+            for rows in self.segments()
+        ]

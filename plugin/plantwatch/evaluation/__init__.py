@@ -1,0 +1,1 @@
+"""Measuring detection against labels, which nothing else reads."""
