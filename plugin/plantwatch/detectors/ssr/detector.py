@@ -1,0 +1,216 @@
+"""Refit each invariant in a sliding window, and flag windows that it does not fit.
+
+    SSR = sum over the window of (observed - expected)^2        Z = (SSR - mean) / deviation
+
+This is the detection phase of AnomalyLLM, with the mean and deviation taken from training.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from plantwatch.arrays import Arrays, Floats, Ints, compiled
+from plantwatch.detectors.contract import Check, Detector, Fit, Scores
+from plantwatch.detectors.ssr.limits import (
+    DEVIATION,
+    LOWEST,
+    MEAN,
+    limits_size,
+    slope_band,
+    stray,
+    too_low,
+    z_score,
+)
+from plantwatch.detectors.ssr.regression import FILLED, INTERCEPT, SLOPES, SSR, memory_size, slide
+from plantwatch.detectors.ssr.settings import SsrSettings
+from plantwatch.detectors.ssr.windows import Choice, choose_windows, columns_of
+from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.durations import rough_duration
+from plantwatch.invariants.invariant import Invariant
+from plantwatch.invariants.terms import TermTable
+
+_FIELDS = ("ssr", "z", "expected", "observed", *(f"coefficient_{n}" for n in range(1, 5)))
+_SCORE, _SSR, _Z, _EXPECTED, _OBSERVED, _COEFFICIENTS = range(6)
+_NAMES_SHOWN = 3
+
+
+class Ssr(Detector):
+    advisory = True
+
+    def __init__(self, tags: Sequence[str], parameters: dict[str, Any], arrays: Arrays) -> None:
+        self.invariants = [Invariant(**entry) for entry in parameters["invariants"]]
+        self.checks = [
+            Check(item.name, item.parsed.tags, item.description, str(item.parsed))
+            for item in self.invariants
+        ]
+        self.windows: Ints = arrays["windows"]
+        """For each check, the steps in its window."""
+        self._hops, self._limits = arrays["hops"], arrays["limits"]
+        self._z, self._period = float(parameters["z"]), float(parameters["period"])
+        columns = [columns_of(item) for item in self.invariants]
+        widths = [len(own) for own in columns]
+        self._table = TermTable([term for own in columns for term in own], tags)
+        sizes = map(memory_size, widths, self.windows, self._hops)
+        self._edges = np.array([np.cumsum([0, *widths]), np.cumsum([0, *sizes])])
+        self._width = max(widths, default=1)
+        stated = (len(item.parsed.terms) for item in self.invariants if item.origin != "mined")
+        self._planes = min(_COEFFICIENTS + max(stated, default=0), 1 + len(_FIELDS))
+
+    @classmethod
+    def fit(cls, settings: SsrSettings, training: Training) -> Fit:
+        wanted = [item for item in training.invariants if settings.mined or item.origin != "mined"]
+        outcomes = list(choose_windows(wanted, settings, training))
+        kept = [outcome for outcome in outcomes if isinstance(outcome, Choice)]
+        size = max((choice.limits.shape[1] for choice in kept), default=limits_size(0))
+        limits = np.zeros((FOLDS + 1, len(kept), size))
+        for check, choice in enumerate(kept):
+            limits[:, check, : choice.limits.shape[1]] = choice.limits
+        fields = {"name", "equation", "description", "origin"}
+        parameters = {
+            "invariants": [choice.invariant.model_dump(include=fields) for choice in kept],
+            "z": settings.z,
+            "period": training.period,
+        }
+        arrays: Arrays = {
+            "windows": np.array([choice.window for choice in kept], dtype=np.int64),
+            "hops": np.array([choice.hop for choice in kept], dtype=np.int64),
+            "limits": limits[-1],
+        }
+        held_out = cls(training.tags, parameters, arrays)._held_out(training, limits)
+        return Fit(parameters, arrays, held_out, _notes(wanted, outcomes, training.period))
+
+    @classmethod
+    def load(cls, tags: Sequence[str], parameters: dict[str, Any], arrays: Arrays) -> Self:
+        return cls(tags, parameters, arrays)
+
+    def cold_state(self) -> Arrays:
+        return {
+            "terms": self._table.cold_memory(),
+            "windows": np.zeros(self._edges[1, -1]),
+            "fits": np.full((len(self.checks), 2 * self._width), np.nan),
+        }
+
+    def score(self, values: Floats, state: Arrays) -> Scores:
+        score, *fields = self._planes_of(values, state, self._limits)
+        return Scores(score, dict(zip(_FIELDS, fields, strict=False)))
+
+    def _planes_of(self, values: Floats, state: Arrays, limits: Floats) -> Floats:
+        planes = np.empty((self._planes, len(self.checks), len(values)))
+        _score(
+            self._table.evaluate(values, state["terms"]),
+            self._table.index,
+            self._edges,
+            self.windows,
+            self._hops,
+            limits,
+            self._z,
+            state["windows"],
+            state["fits"],
+            planes,
+        )
+        return planes.transpose(0, 2, 1)
+
+    def _held_out(self, training: Training, limits: Floats) -> Iterator[tuple[int, Floats]]:
+        edges = training.fold_edges()
+        for rows, restart in training.blocks():
+            if restart:
+                state = self.cold_state()
+            fold = np.searchsorted(edges, rows.start, side="right") - 1
+            yield rows.start, self._planes_of(training.values[rows], state, limits[fold])[_SCORE]
+
+    def explain(self, check: int, row: int, values: Floats, scores: Scores) -> str:
+        seen = {name: float(field[row, check]) for name, field in scores.fields.items()}
+        score, limits = scores.score[row, check], self._limits[check]
+        span = rough_duration(self.windows[check] * self._period)
+        opening = f"Over the last {span}, {self.checks[check].equation}"
+        against = f"squared residuals sum to {seen['ssr']:.3g}, usually {limits[MEAN]:.3g}"
+        if score <= max(seen["z"] / self._z, 1.0):
+            verdict = "does not fit" if score > 1 else "fits"
+            return f"{opening} {verdict}: {against} (Z = {seen['z']:.3g})."
+        if score <= too_low(seen["ssr"], limits[LOWEST]):
+            return f"{opening} fits too well, as a frozen or forged signal would: {against}."
+        for n, term in enumerate(self.invariants[check].parsed.terms):
+            slope, (low, high) = seen.get(f"coefficient_{n + 1}", np.nan), slope_band(limits, n)
+            if slope < low or slope > high:
+                return (
+                    f"{opening} fits only with {slope:.3g} as the coefficient of {term}, "
+                    f"outside its normal band of {low:.3g} to {high:.3g}."
+                )
+        return f"{opening} fits only with coefficients outside their normal band."
+
+
+def _notes(
+    invariants: Sequence[Invariant], outcomes: Sequence[Choice | str], period: float
+) -> list[str]:
+    """A line for each invariant that someone stated. Mined ones are many, so they are counted."""
+    notes, windows, dropped = [], [], defaultdict(list)
+    for invariant, outcome in zip(invariants, outcomes, strict=True):
+        if isinstance(outcome, str) and invariant.origin == "mined":
+            dropped[outcome.partition(" (")[0]].append(invariant.name)
+        elif isinstance(outcome, str):
+            notes.append(f"Dropped {invariant.name}: {outcome}.")
+        elif invariant.origin == "mined":
+            windows.append(outcome.window * period)
+        else:
+            span = rough_duration(outcome.window * period)
+            notes.append(f"{invariant.name} has a window of {span} ({outcome.window} steps).")
+    if windows:
+        spans = " to ".join(dict.fromkeys(map(rough_duration, (min(windows), max(windows)))))
+        notes.append(f"Kept {len(windows)} of the mined invariants, with windows of {spans}.")
+    for reason, names in dropped.items():
+        shown = ", ".join(names[:_NAMES_SHOWN]) + "..." * (len(names) > _NAMES_SHOWN)
+        notes.append(f"Dropped {len(names)} of the mined invariants ({shown}): {reason}.")
+    return notes
+
+
+@compiled
+def _score(
+    nodes: Floats,
+    index: Ints,
+    edges: Ints,
+    windows: Ints,
+    hops: Ints,
+    limits: Floats,
+    z_limit: float,
+    memory: Floats,
+    latest: Floats,
+    planes: Floats,
+) -> None:
+    at, rows = np.uint64, nodes.shape[1]
+    fits = np.empty((rows + 1, latest.shape[1]))
+    for check in range(len(windows)):
+        columns = index[edges[0, check] : edges[0, check + 1]]
+        own = memory[edges[1, check] : edges[1, check + 1]]
+        window, hop, terms = windows[check], hops[check], len(columns) - 1
+        first, end = 0, hop - 1 - int(own[FILLED])  # the rows that each fit stands for
+        for cell in range(2 * len(columns)):
+            fits[0, cell] = latest[check, cell]
+        count = slide(nodes, columns, np.int64(0), rows, window, hop, own, fits, np.int64(1))
+        for cell in range(2 * len(columns)):
+            latest[check, cell] = fits[count - 1, cell]
+        for t in range(rows):
+            planes[_OBSERVED, check, t] = nodes[columns[terms], t]
+        for fit in range(count):
+            end = min(end, rows)
+            ssr = fits[fit, SSR]
+            z = score = z_score(ssr, limits[check, MEAN], limits[check, DEVIATION])
+            if not np.isnan(z):
+                low = too_low(ssr, limits[check, LOWEST])
+                score = max(z / z_limit, low, stray(fits, fit, limits, check, terms, window))
+            for t in range(first, end):
+                expected = fits[fit, INTERCEPT]
+                for term in range(terms):
+                    expected += fits[fit, SLOPES + term] * nodes[at(columns[term]), at(t)]
+                known = not np.isnan(expected - planes[_OBSERVED, check, at(t)])
+                planes[_EXPECTED, check, at(t)] = expected
+                planes[_SCORE, check, at(t)] = score if known else np.nan
+                planes[_SSR, check, at(t)] = ssr if known else np.nan
+                planes[_Z, check, at(t)] = z if known else np.nan
+            for term in range(len(planes) - _COEFFICIENTS):
+                told = term < terms and fits[fit, SLOPES + terms + term] > 0
+                slope = fits[fit, SLOPES + term] if told else np.nan
+                for t in range(first, end):
+                    planes[_COEFFICIENTS + term, check, at(t)] = slope
+            first, end = end, end + hop
