@@ -1,0 +1,1 @@
+"""What the InfluxDB sink, the InfluxDB history reader and the dashboards share."""
