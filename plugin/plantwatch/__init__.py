@@ -10,12 +10,36 @@ from plantwatch.errors import PlantwatchError
 from plantwatch.hookspecs import hookimpl
 
 if TYPE_CHECKING:
+    from plantwatch.blocks import Block as Block
     from plantwatch.config import load_config as load_config
+    from plantwatch.detectors.contract import Check as Check
+    from plantwatch.detectors.contract import Detector as Detector
+    from plantwatch.detectors.contract import Fit as Fit
+    from plantwatch.detectors.contract import Scores as Scores
+    from plantwatch.detectors.training import Training as Training
+    from plantwatch.engine import Engine as Engine
+    from plantwatch.history.reading import read_history as read_history
+    from plantwatch.initialise import init as init
+    from plantwatch.scoring import score as score
     from plantwatch.settings import Settings as Settings
+    from plantwatch.store import load_model as load_model
+    from plantwatch.training_run import train as train
 
 _MODULES = {
     "load_config": "config",
     "Settings": "settings",
+    "init": "initialise",
+    "train": "training_run",
+    "score": "scoring",
+    "load_model": "store",
+    "Engine": "engine",
+    "Block": "blocks",
+    "Check": "detectors.contract",
+    "Detector": "detectors.contract",
+    "Fit": "detectors.contract",
+    "Scores": "detectors.contract",
+    "Training": "detectors.training",
+    "read_history": "history.reading",
 }
 __all__ = ["PlantwatchError", "hookimpl"]
 

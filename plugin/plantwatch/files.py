@@ -30,3 +30,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise PlantwatchError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def refuse_to_overwrite(output: Path, *inputs: Path) -> None:
+    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise PlantwatchError(f"{output}: is an input of this command; choose another output")

@@ -86,3 +86,7 @@ class Detector(ABC):
     def detectable_offsets(self) -> Iterable[tuple[int, str, float]]:
         """For coverage: a check, a tag, and the steady offset in the tag that scores 1.0."""
         return ()
+
+    def health_faults(self, state: Arrays) -> Iterable[str]:
+        """Sentences on what is wrong with the watching rather than the plant, such as drift."""
+        return ()

@@ -2,14 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from plantwatch.arrays import Floats, Ints
+from plantwatch.invariants.equation import Term
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.terms import TermTable
+from plantwatch.profile import Profile, profile_of
+
+if TYPE_CHECKING:
+    from plantwatch.config import Config
+    from plantwatch.history.recording import Recording
 
 FOLDS = 5
 BLOCK_ROWS = 512
@@ -30,12 +37,35 @@ class Training:
     roles: Mapping[str, str] = field(default_factory=dict)
     """"sensor" or "actuator", for the tags whose role the config sets."""
 
+    @classmethod
+    def of(cls, config: "Config", recording: "Recording") -> Self:
+        roles = {name: tag.role for name, tag in config.tags.items() if tag.role}
+        return cls(
+            recording.tags,
+            recording.values,
+            recording.starts,
+            config.plant.period,
+            files=recording.files,
+            roles=roles,
+        )
+
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.values)
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.tags)}
+
     def segments(self) -> list[slice]:
         return [slice(a, b) for a, b in pairwise([*self.starts.tolist(), len(self.values)])]
 
     def fold_edges(self) -> Ints:
         """The rows that bound the contiguous folds, from 0 to the last row's successor."""
         return np.arange(FOLDS + 1) * len(self.values) // FOLDS
+
+    def fold_of(self, row: int) -> int:
+        return int(np.searchsorted(self.fold_edges()[1:], row, "right"))
 
     def without(self, rows: slice) -> Self:
         """A copy that lacks these rows, to fit on while they are held out."""
@@ -56,3 +86,14 @@ class Training:
             if restart:
                 memory = table.cold_memory()
             yield rows, table.evaluate(self.values[rows], memory)
+
+    def sample(self, terms: Sequence[Term], most_rows: int) -> Floats:
+        """Terms by rows, in order of time, thinned evenly to at most `most_rows`."""
+        table = TermTable(terms, self.tags)
+        count = min(most_rows, len(self.values))
+        kept = np.arange(count) * len(self.values) // count
+        sample = np.empty((len(terms), count))
+        for rows, nodes in self.evaluate(table):
+            first, end = np.searchsorted(kept, (rows.start, rows.stop))
+            sample[:, first:end] = nodes[:, kept[first:end] - rows.start][table.index]
+        return sample

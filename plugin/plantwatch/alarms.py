@@ -1,0 +1,179 @@
+"""The plant score and its alarms, each with its suspects and explanation."""
+
+import json
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from plantwatch.arrays import Arrays, Bools, Floats, Ints, compiled
+from plantwatch.blocks import Block
+from plantwatch.detectors.contract import Kind, Scores
+from plantwatch.durations import SECOND
+from plantwatch.panel import Panel
+from plantwatch.results import SUSPECTS, Alarm, Evidence, Results
+from plantwatch.tracking import MOST_OPEN, Tracked, Wiring, follow, rank_tags
+
+_OFF_DELAY = 15.0  # seconds below the clearing level before an alarm ends
+_BRIDGED_GAP = 3600.0  # seconds; an alarm stays one alarm across a shorter gap
+_WARM_UP = 32  # steps that an alarm is held after such a gap, while windows fill again
+_EVIDENCE = 3
+_BYSTANDER = 0.6  # blame for the other tags of a check, against 1 for the tag that it predicts
+_HEADLINES = {
+    "violation": "The plant's physics do not add up.",
+    "unfamiliar": "The plant is outside anything seen in training, but no relation is broken.",
+}
+
+
+class Alarms:
+    def __init__(self, panel: Panel, tags: Sequence[str], period: float) -> None:
+        self._panel = panel
+        self._tags = tags
+        self._hold = max(1, math.ceil(_OFF_DELAY / period))
+        self._bridged = max(_BRIDGED_GAP, 10 * period) * SECOND
+        self._gains = {name: 1 / panel.levels[name] for name in panel.voters}
+        self._wiring = _wire(panel, tags)
+        self._state = Tracked.cold(len(panel.votes), len(tags))
+        self._open: dict[int, Alarm] = {}
+
+    def silence(self, checks: Collection[str]) -> None:
+        """Take these checks, named as "check" or "detector/check", out of the vote."""
+        for name in self._gains:
+            off = [
+                check.name in checks or f"{name}/{check.name}" in checks
+                for check in self._panel.detectors[name].checks
+            ]
+            self._gains[name] = np.where(off, np.nan, 1 / self._panel.levels[name])
+
+    def judge(self, block: Block, scores: dict[str, Scores]) -> Results:
+        rows = len(block)
+        ended = self._cross_gap(int(block.times[0])) if block.restart else []
+        plant = np.full(rows, np.nan)
+        for name, gains in self._gains.items():
+            _raise_to_peak(plant, scores[name].score, gains)
+        alarm, suspects = np.zeros(rows, np.bool_), np.full((rows, SUSPECTS), -1)
+        if self._open or (plant >= 1).any():
+            ended += self._follow(block, scores, plant, alarm, suspects)
+        alarms = [*ended, *self._open.values()]
+        return Results(block.times, block.values, plant, alarm, suspects, scores, alarms)
+
+    def _cross_gap(self, time: int) -> list[Alarm]:
+        if any(0 < time - alarm.last <= self._bridged for alarm in self._open.values()):
+            self._state.quiet[:] = -_WARM_UP
+            return []
+        return self.close()
+
+    def close(self) -> list[Alarm]:
+        """End every open alarm at its latest step."""
+        ended = [replace(alarm, open=False) for alarm in self._open.values()]
+        self._state, self._open = Tracked.cold(len(self._panel.votes), len(self._tags)), {}
+        return ended
+
+    def _follow(
+        self, block: Block, scores: dict[str, Scores], plant: Floats, alarm: Bools, suspects: Ints
+    ) -> list[Alarm]:
+        parts = [scores[name].score * gains for name, gains in self._gains.items()]
+        ratios = np.ascontiguousarray(np.hstack(parts))
+        shares = self._shares(scores, parts)
+        peaks = np.full((len(block), MOST_OPEN), np.nan)
+        ended, row, state = [], 0, self._state
+        while row < len(block):
+            first = row
+            row = follow(
+                row, ratios, plant, shares, self._hold, self._wiring, state, alarm, suspects, peaks
+            )
+            for slot in range(MOST_OPEN):
+                if len(active := first + np.flatnonzero(~np.isnan(peaks[first:row, slot]))):
+                    self._update(slot, active, peaks[:, slot], ratios, block, scores)
+                if slot in self._open and not state.open[slot]:
+                    ended.append(replace(self._open.pop(slot), open=False))
+        return ended
+
+    def _shares(self, scores: Mapping[str, Scores], ratios: list[Floats]) -> Floats:
+        """Blame from the detectors that give their own, in the rows where they are alarmed."""
+        given = [
+            np.nan_to_num(blame) * (ratio >= 1).any(axis=1, keepdims=True)
+            for name, ratio in zip(self._gains, ratios, strict=True)
+            if (blame := scores[name].blame) is not None
+        ]
+        return np.sum(given, axis=0) if given else np.empty((0, len(self._tags)))
+
+    def _update(
+        self,
+        slot: int,
+        rows: Ints,
+        peaks: Floats,
+        ratios: Floats,
+        block: Block,
+        scores: Mapping[str, Scores],
+    ) -> None:
+        """Bring an alarm up to the last of the `rows` in which it was open."""
+        ranked = np.empty(SUSPECTS, np.int64)
+        rank_tags(self._state.blame[slot].copy(), ranked)
+        suspects = tuple(self._tags[column] for column in ranked if column >= 0)
+        kind: Kind = "violation" if self._state.violated[slot] else "unfamiliar"
+        alarm = self._open.get(slot)
+        if alarm is None:
+            start, leader = int(block.times[rows[0]]), next(iter(suspects), "")
+            alarm = Alarm(start, start, True, kind, 0.0, (), "", (), kind, leader)
+        worst = int(rows[peaks[rows].argmax()])
+        if peaks[worst] > alarm.peak:
+            evidence = self._evidence(slot, worst, ratios[worst], block, scores)
+            alarm = replace(alarm, peak=float(peaks[worst]), evidence=evidence)
+        sentences = [_HEADLINES[kind], *(item.explanation for item in alarm.evidence)]
+        self._open[slot] = replace(
+            alarm,
+            last=int(block.times[rows[-1]]),
+            kind=kind,
+            suspects=suspects,
+            explanation=" ".join(sentences),
+        )
+
+    def _evidence(
+        self, slot: int, row: int, ratios: Floats, block: Block, scores: Mapping[str, Scores]
+    ) -> tuple[Evidence, ...]:
+        # An alarm that has just closed has let go of its checks.
+        owner = self._state.owner
+        broken = np.flatnonzero((ratios >= 1) & ((owner == slot) | (owner < 0)))
+        order = np.lexsort((-ratios[broken], ~self._wiring.violation[broken]))
+        evidence = []
+        for index in broken[order[:_EVIDENCE]]:
+            vote = self._panel.votes[index]
+            detector = self._panel.detectors[vote.detector]
+            text = detector.explain(vote.column, row, block.values, scores[vote.detector])
+            evidence.append(Evidence(vote.detector, vote.check.name, float(ratios[index]), text))
+        return tuple(evidence)
+
+    def export_state(self) -> Arrays:
+        text = json.dumps({slot: asdict(alarm) for slot, alarm in self._open.items()})
+        return self._state._asdict() | {"alarms": np.frombuffer(text.encode(), np.uint8)}
+
+    def restore_state(self, arrays: Arrays) -> None:
+        self._state = Tracked(*(arrays[name].copy() for name in Tracked._fields))
+        self._open = {}
+        for slot, entry in json.loads(arrays["alarms"].tobytes()).items():
+            entry["suspects"] = tuple(entry["suspects"])
+            entry["evidence"] = tuple(Evidence(**item) for item in entry["evidence"])
+            self._open[int(slot)] = Alarm(**entry)
+
+
+def _wire(panel: Panel, tags: Sequence[str]) -> Wiring:
+    columns = {name: column for column, name in enumerate(tags)}
+    named = [vote.check.tags for vote in panel.votes]
+    blamed = np.array([columns[name] for names in named for name in names], np.int64)
+    weights = np.array([_BYSTANDER if n else 1.0 for names in named for n in range(len(names))])
+    exposure = np.sqrt(np.bincount(blamed, weights, len(tags)) + 1)
+    starts = np.cumsum([0, *map(len, named)])
+    violation = np.array([vote.check.kind == "violation" for vote in panel.votes], np.bool_)
+    return Wiring(starts, blamed, weights, exposure, violation)
+
+
+@compiled
+def _raise_to_peak(plant: Floats, scores: Floats, gains: Floats) -> None:
+    for t in range(len(plant)):
+        peak = -1.0 if np.isnan(plant[t]) else plant[t]
+        for check in range(len(gains)):
+            ratio = scores[t, check] * gains[check]
+            peak = ratio if ratio > peak else peak
+        plant[t] = peak if peak >= 0 else np.nan

@@ -1,0 +1,44 @@
+"""`plantwatch score`."""
+
+from pathlib import Path
+
+import click
+
+from plantwatch.commands.arguments import PATH, config_argument, detector_option
+from plantwatch.durations import SECOND, rough_duration
+
+_ALARMS_SHOWN = 10
+
+
+@click.command("score")
+@config_argument
+@click.argument("history")
+@click.option("-o", "--output", type=PATH, help="Write one row for each step to this CSV file.")
+@detector_option
+def command(config: Path, history: str, output: Path | None, detector: str | None) -> None:
+    """Score HISTORY as `watch` would have, and list its alarms."""
+    import numpy as np
+
+    from plantwatch.config import load_config
+    from plantwatch.history.times import format_times
+    from plantwatch.scoring import score
+
+    plant = load_config(config)
+    summary = score(plant, history, output, detector=detector)
+    for alarm in summary.alarms[:_ALARMS_SHOWN]:
+        (start,) = format_times(np.array([alarm.start]), summary.zoned, plant.plant.timezone)
+        length = rough_duration((alarm.last - alarm.start) / SECOND + summary.model.period)
+        suspects = ", ".join(alarm.suspects)
+        click.echo(
+            f"{start}  {alarm.kind} for {length}, peak {alarm.peak:.3g}: {suspects}", err=True
+        )
+        for evidence in alarm.evidence[:1]:
+            click.echo(f"    {evidence.explanation}", err=True)
+    if (more := len(summary.alarms) - _ALARMS_SHOWN) > 0:
+        click.echo(f"... and {more} more; `plantwatch report` shows them all", err=True)
+    count = len(summary.alarms)
+    click.echo(
+        f"Model {summary.model.id} on {summary.steps:,} steps: {count} alarm{'s' * (count != 1)}, "
+        f"{summary.alarmed:,} steps in alarm, {summary.blind:,} that could not be scored",
+        err=True,
+    )

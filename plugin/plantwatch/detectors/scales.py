@@ -1,0 +1,129 @@
+"""Watching a deviation on several time scales at once.
+
+Each lane is an exponential average of the deviation (for offsets) or of its size (for noise), with
+its own limit, and the score is the highest lane. Slow lanes find small offsets, but would hold an
+alarm long after a large one. So when a faster lane has seen an event plainly and then sees it gone,
+the slower lanes forget it.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from plantwatch.arrays import Floats, compiled
+from plantwatch.tails import Peaks, Tail
+
+SPANS = np.array([1.0, 4, 4, 16, 16, 64, 64, 256])
+SIZES = np.array([False, False, True, False, True, False, True, False])
+LANES = len(SPANS)
+_RATES = 2 / (SPANS + 1)
+K = np.array([3.0, 2.0, 0.5, 0.0])
+SIGMAS = 4.5
+RARITY = 4.0
+SPANS_NEEDED = 12
+SMALL = 8.0
+
+
+def cold_lanes(checks: int) -> Floats:
+    """Each lane's average, then for each faster span how plainly it has seen an event."""
+    return np.zeros((LANES + 4, checks))
+
+
+def fit_lanes(
+    blocks: Iterable[tuple[int, bool, Floats]], rows: int, scale: Floats, size: Floats
+) -> Floats:
+    """Limits from held-out deviations: each block's first row, whether it restarts, and its values.
+
+    `scale` is the root mean square of each deviation, and `size` its mean magnitude. The result is
+    each lane's inverse limit by check, then `size`.
+    """
+    checks = len(scale)
+    peaks, squares, count = Peaks(rows, LANES * checks), np.zeros((LANES, checks)), np.zeros(checks)
+    averages = np.zeros((LANES, checks))
+    for row, restart, deviations in blocks:
+        averages *= not restart
+        for first, end in peaks.pieces(row, deviations.shape[1]):
+            highest = _measure(deviations[:, first:end].T.copy(), size, averages, squares, count)
+            peaks.add(row + first, highest.reshape(1, -1))
+    spread = np.sqrt(squares / np.maximum(count, 1))
+    # Averaging cannot do better than on independent rows, whatever a short history suggests.
+    spread = np.maximum(spread, np.outer(np.where(SIZES, 0.6, 1) / np.sqrt(SPANS), scale))
+    # A deviation that averaging does not shrink wanders slowly, so the history holds few samples.
+    slow = np.clip((spread[-1] / np.maximum(spread, 1e-300)) ** 2, 0, 1)
+    samples = np.maximum(count, 1) / np.maximum(SPANS[:, None], SPANS[-1] * slow)
+    gaussian = SIGMAS * spread * (1 + SMALL / samples)
+    limits = np.maximum(gaussian, Tail.fit(peaks.values).peak(RARITY).reshape(LANES, checks))
+    limits[SPANS[:, None] * SPANS_NEEDED > count] = np.inf
+    return np.vstack([1 / limits, size])
+
+
+@compiled
+def _measure(
+    deviations: Floats, size: Floats, averages: Floats, squares: Floats, count: Floats
+) -> Floats:
+    highest = np.zeros_like(averages)
+    for t in range(len(deviations)):
+        for check in range(len(size)):
+            count[check] += not np.isnan(deviations[t, check])
+        for lane in range(LANES):
+            rate, sized = _RATES[lane], SIZES[lane]
+            for check in range(len(size)):
+                x, old = deviations[t, check], averages[lane, check]
+                new = old + rate * ((abs(x) - size[check] if sized else x) - old)
+                known = not np.isnan(x)
+                averages[lane, check] = new if known else old
+                seen = (max(new, 0.0) if sized else abs(new)) if known else 0.0
+                squares[lane, check] += seen * seen * (2.0 if sized else 1.0)
+                highest[lane, check] = max(highest[lane, check], seen)
+    return highest
+
+
+def score_lanes(deviations: Floats, table: Floats, state: Floats) -> Floats:
+    return _score_lanes(deviations, table, state, K)
+
+
+@compiled
+def _score_lanes(deviations: Floats, table: Floats, state: Floats, k: Floats) -> Floats:
+    """Rows by checks, from deviations given as checks by rows."""
+    checks, rows = deviations.shape
+    scores = np.empty((rows, checks))
+    clip, plain, gone = k[0], k[1], k[2]
+    for t in range(rows):
+        for check in range(checks):
+            x = deviations[check, t]
+            if np.isnan(x):
+                scores[t, check] = np.nan
+                continue
+            best = ratio = abs(x) * table[0, check]
+            if ratio > clip:
+                x *= clip / ratio
+            size = abs(x) - table[LANES, check]
+            for group in range(4):
+                lane = 2 * group + 1
+                seen = state[LANES + group, check]
+                if group == 0:
+                    seen += 0.4 * (min(ratio, clip) - seen)
+                    if k[3] and seen > k[3] and ratio < gone:
+                        state[lane:, check] = 0
+                        seen = 0.0
+                elif seen > plain and ratio < gone:
+                    state[lane:LANES, check] = 0
+                    seen = 0.0
+                else:
+                    seen = max(seen, ratio) if ratio >= gone else 0.0
+                state[LANES + group, check] = seen
+                state[lane, check] += _RATES[lane] * (x - state[lane, check])
+                ratio = abs(state[lane, check]) * table[lane, check]
+                if group < 3:
+                    state[lane + 1, check] += _RATES[lane] * (size - state[lane + 1, check])
+                    ratio = max(ratio, state[lane + 1, check] * table[lane + 1, check])
+                best = max(best, ratio)
+            scores[t, check] = best
+    return scores
+
+
+def smallest_offsets(table: Floats) -> Floats:
+    """The steady deviation that scores 1.0 in each check."""
+    with np.errstate(divide="ignore"):
+        offsets: Floats = 1 / table[:LANES][~SIZES].max(axis=0)
+    return offsets

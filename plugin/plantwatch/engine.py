@@ -1,0 +1,102 @@
+"""The one scoring path: aligned blocks in, scores and alarms out, live and offline alike."""
+
+import logging
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from plantwatch.alarms import Alarms
+from plantwatch.arrays import Arrays, Floats
+from plantwatch.blocks import Block
+from plantwatch.detectors.contract import Scores
+from plantwatch.detectors.training import BLOCK_ROWS
+from plantwatch.model import Model
+from plantwatch.panel import Panel
+from plantwatch.results import Alarm, Results
+from plantwatch.store import under
+
+_BLOCK_CELLS = 2_000_000
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Runs a model's detectors, or `detector` alone, and holds all of their running state."""
+
+    def __init__(self, model: Model, detector: str | None = None) -> None:
+        self.model = model
+        panel = Panel(model, detector)
+        self.detectors = panel.detectors
+        self.levels = panel.levels
+        """By detector: the score at which each check raises the plant alarm; infinite if never."""
+        self.failures: dict[str, str] = {}
+        """By detector: why it could not score the latest block."""
+        self._alarms = Alarms(panel, model.tags, model.period)
+        self._states = {name: found.cold_state() for name, found in self.detectors.items()}
+        self._shelved: list[int] = []
+        checks = sum(len(found.checks) for found in self.detectors.values())
+        self._rows = int(np.clip(_BLOCK_CELLS // (checks + 1), 16, BLOCK_ROWS))
+
+    def step(self, block: Block) -> Iterator[Results]:
+        """Score a block of any length, in pieces of bounded size."""
+        for row in range(0, len(block), self._rows):
+            rows = slice(row, row + self._rows)
+            piece = Block(block.times[rows], block.values[rows], block.restart and not row)
+            yield self._score(piece)
+
+    def _score(self, block: Block) -> Results:
+        if block.restart:
+            self._states = {name: found.cold_state() for name, found in self.detectors.items()}
+        values = block.values
+        if self._shelved:
+            values = values.copy()
+            values[:, self._shelved] = np.nan
+        return self._alarms.judge(block, {name: self._run(name, values) for name in self.detectors})
+
+    def _run(self, name: str, values: Floats) -> Scores:
+        detector = self.detectors[name]
+        shape = (len(values), len(detector.checks))
+        try:
+            scores = detector.score(values, self._states[name])
+            if scores.score.shape != shape:
+                raise ValueError(f"scores of shape {scores.score.shape}, not {shape}")
+        except Exception as error:  # a plugin's fault must not stop the other detectors
+            if name not in self.failures:
+                log.warning("The detector %s failed, and the others go on: %r", name, error)
+            self.failures[name] = repr(error)
+            self._states[name] = detector.cold_state()
+            return Scores(np.full(shape, np.nan))
+        self.failures.pop(name, None)
+        return scores
+
+    def shelve(self, tags: Collection[str], checks: Collection[str]) -> None:
+        """Set all that is out of service. A check is named "check" or "detector/check"."""
+        self._shelved = [column for column, name in enumerate(self.model.tags) if name in tags]
+        self._alarms.silence(checks)
+
+    def close_alarms(self) -> list[Alarm]:
+        """End the open alarms, as before another model takes over."""
+        return self._alarms.close()
+
+    def health_faults(self) -> list[str]:
+        """What is wrong with the watching rather than with the plant, in words."""
+        return [
+            fault
+            for name, detector in self.detectors.items()
+            for fault in detector.health_faults(self._states[name])
+        ]
+
+    def export_state(self) -> Arrays:
+        """A copy of the running state, which `restore_state` takes under the same model."""
+        parts = {f"detector/{name}": state for name, state in self._states.items()}
+        parts["alarms"] = self._alarms.export_state()
+        return {
+            f"{owner}/{key}": array.copy()
+            for owner, state in parts.items()
+            for key, array in state.items()
+        }
+
+    def restore_state(self, arrays: Arrays) -> None:
+        for name in self._states:
+            state = under(f"detector/{name}/", arrays)
+            self._states[name] = {key: array.copy() for key, array in state.items()}
+        self._alarms.restore_state(under("alarms/", arrays))

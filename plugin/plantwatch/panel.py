@@ -1,0 +1,44 @@
+"""A model's checks side by side, each with the level at which it raises the plant alarm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.arrays import Floats
+from plantwatch.calibration import calibrate
+from plantwatch.detectors.contract import Check, Detector
+from plantwatch.errors import PlantwatchError
+from plantwatch.model import Model
+
+
+@dataclass(frozen=True)
+class Vote:
+    """A check that can raise the plant alarm."""
+
+    detector: str
+    column: int
+    check: Check
+
+
+class Panel:
+    def __init__(self, model: Model, detector: str | None = None) -> None:
+        if detector is not None and detector not in model.fitted:
+            raise PlantwatchError(f"model {model.id} was trained without the detector {detector!r}")
+        self.detectors: dict[str, Detector] = {
+            name: found for name, found in model.detectors.items() if detector in (None, name)
+        }
+        voters = [name for name, found in self.detectors.items() if not found.advisory]
+        self.voters = voters or list(self.detectors)
+        self.votes = [
+            Vote(name, column, check)
+            for name in self.voters
+            for column, check in enumerate(self.detectors[name].checks)
+        ]
+        peaks = [model.fitted[name].peaks for name in self.voters]
+        self.calibration = calibrate(np.hstack(peaks), model.seconds, model.false_alarms_per_month)
+        self.levels: dict[str, Floats] = {
+            name: np.full(len(found.checks), np.inf) for name, found in self.detectors.items()
+        }
+        """By detector. Infinite for a check that is advisory here."""
+        ends = np.cumsum([part.shape[1] for part in peaks])
+        self.levels |= zip(self.voters, np.split(self.calibration.levels, ends[:-1]), strict=True)

@@ -1,0 +1,105 @@
+"""`score`: the live scoring path, run over a recording."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from plantwatch.arrays import Bools, Floats, Ints
+from plantwatch.config import Config, StrPath, load_config
+from plantwatch.engine import Engine
+from plantwatch.files import refuse_to_overwrite, replacing
+from plantwatch.history.reading import stream_history
+from plantwatch.history.recording import Recording
+from plantwatch.history.times import format_times
+from plantwatch.model import Model
+from plantwatch.progress import progress
+from plantwatch.results import Alarm, Results
+from plantwatch.store import load_model
+
+
+def score_recording(
+    model: Model, recording: Recording, detector: str | None = None
+) -> Iterator[Results]:
+    """Every check's scores for a recording in memory, block by block."""
+    engine = Engine(model, detector)
+    for block in recording.blocks():
+        yield from engine.step(block)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What `score` found."""
+
+    model: Model
+    steps: int
+    blind: int
+    """Steps that could not be scored."""
+    alarmed: int
+    """Steps in alarm."""
+    alarms: list[Alarm]
+    zoned: bool
+
+
+def score(
+    config: Config | StrPath,
+    history: StrPath,
+    output: StrPath | None = None,
+    *,
+    detector: str | None = None,
+) -> Summary:
+    """Score a history with the newest model, and write one row for each step to `output`."""
+    config = load_config(config)
+    model = load_model(config, detector=detector)
+    if output is not None:
+        refuse_to_overwrite(Path(output), config.path, Path(history))
+    engine = Engine(model, detector)
+    alarms: dict[tuple[int, str], Alarm] = {}
+    steps = blind = alarmed = 0
+    zoned = False
+    with (
+        nullcontext() if output is None else replacing(Path(output)) as file,
+        progress("Scoring") as advance,
+    ):
+        if file:
+            file.write(b"timestamp,alarm,score,suspects\n")
+        for piece in stream_history(config, history, model.tags):
+            zoned, verdicts = piece.zoned, []
+            for block in piece.blocks():
+                for results in engine.step(block):
+                    alarms |= {(one.start, one.opening_suspect): one for one in results.alarms}
+                    verdicts.append((results.score, results.alarm, results.suspects))
+                    advance(len(results.times))
+            scores, flags, suspects = map(np.concatenate, zip(*verdicts, strict=True))
+            steps += len(scores)
+            blind += int(np.isnan(scores).sum())
+            alarmed += int(flags.sum())
+            if file:
+                times = format_times(piece.times, zoned, config.plant.timezone)
+                file.write(_rows(times, scores, flags, suspects, model.tags).encode())
+    return Summary(model, steps, blind, alarmed, list(alarms.values()), zoned)
+
+
+def _rows(times: list[str], scores: Floats, alarm: Bools, suspects: Ints, tags: list[str]) -> str:
+    lines = [
+        f"{time},0,{value:.6g},\n" if value == value else f"{time},,,\n"
+        for time, value in zip(times, scores.tolist(), strict=True)
+    ]
+    rows = np.flatnonzero(alarm)
+    rankings, ranking_of = np.unique(suspects[rows], axis=0, return_inverse=True)
+    cells = [_cell(";".join(tags[n] for n in ranking if n >= 0)) for ranking in rankings.tolist()]
+    for row, ranking in zip(rows.tolist(), ranking_of.tolist(), strict=True):
+        lines[row] = f"{times[row]},1,{scores[row]:.6g},{cells[ranking]}"
+    return "".join(lines)
+
+
+def _cell(text: str) -> str:
+    """The last cell of a row. A leading apostrophe keeps a spreadsheet from running it."""
+    line = io.StringIO()
+    safe = "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    csv.writer(line).writerow(["", safe])
+    return line.getvalue()[1:-2] + "\n"

@@ -1,0 +1,107 @@
+"""`train`: from normal history to a calibrated model."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from plantwatch.calibration import MONTH
+from plantwatch.config import Config, Entry, StrPath, load_config
+from plantwatch.coverage import coverage_of
+from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.durations import rough_duration
+from plantwatch.errors import PlantwatchError
+from plantwatch.history.reading import read_history
+from plantwatch.history.recording import Recording
+from plantwatch.invariants.mining import mine
+from plantwatch.invariants.validation import validate_invariants
+from plantwatch.invariants.verdict import Verdict
+from plantwatch.model import Fitted, Model
+from plantwatch.panel import Panel
+from plantwatch.store import save_model
+from plantwatch.tails import Peaks
+
+FEWEST_ROWS = 50
+log = logging.getLogger(__name__)
+
+
+def train(
+    config: Config | StrPath, history: Sequence[StrPath] | StrPath, *, detector: str | None = None
+) -> Model:
+    """Train on normal history, and save the model beside the config."""
+    config = load_config(config)
+    sources = (
+        history if isinstance(history, Sequence) and not isinstance(history, str) else [history]
+    )
+    return save_model(config, fit_model(config, read_history(config, sources), detector))
+
+
+def fit_model(config: Config, recording: Recording, detector: str | None = None) -> Model:
+    """Train on a recording in memory. Nothing is saved."""
+    entries = [config.detector(detector)] if detector else config.detectors
+    training = Training.of(config, recording)
+    rows = int((~np.isnan(training.values).all(axis=1)).sum())
+    if rows < FEWEST_ROWS:
+        raise PlantwatchError(
+            f"the history has {rows} steps with values at plant.period in {config.path}; "
+            f"training needs at least {FEWEST_ROWS}"
+        )
+    verdicts = _verdicts(config, training)
+    accepted = [verdict.invariant for verdict in verdicts if verdict.status == "accepted"]
+    training = replace(training, invariants=accepted)
+    notes: list[str] = []
+    model = Model(
+        id="",
+        tags=list(training.tags),
+        units=[config.tag(name).unit for name in training.tags],
+        period=training.period,
+        seconds=rows * training.period,
+        false_alarms_per_month=config.plant.false_alarms_per_month,
+        profile=training.profile,
+        verdicts=verdicts,
+        fitted={entry.plugin.name: _fit(entry, training, notes) for entry in entries},
+    )
+    panel = Panel(model)
+    if not panel.votes:
+        causes = "".join(f"\n{note}" for note in notes[:10])
+        raise PlantwatchError(f"{config.path}: this history gives nothing to check{causes}")
+    return replace(model, coverage=coverage_of(model, panel), notes=notes + _doubts(model, panel))
+
+
+def _verdicts(config: Config, training: Training) -> list[Verdict]:
+    """On every given invariant, and on the mined ones that hold."""
+    given = validate_invariants(config.invariants, training)
+    if not config.plant.mine:
+        return given
+    mined = validate_invariants(mine(training, config.invariants), training)
+    return given + [verdict for verdict in mined if verdict.status == "accepted"]
+
+
+def _fit(entry: Entry, training: Training, notes: list[str]) -> Fitted:
+    implementation = entry.plugin.load()
+    fit = implementation.fit(entry.settings, training)
+    checks = implementation.load(training.tags, fit.parameters, fit.arrays).checks
+    peaks = Peaks(len(training.values), len(checks))
+    for row, scores in fit.held_out:
+        peaks.add(row, scores)
+    notes += [f"{entry.plugin.name}: {note}" for note in fit.notes]
+    return Fitted(fit.parameters, fit.arrays, peaks.values)
+
+
+def _doubts(model: Model, panel: Panel) -> list[str]:
+    """Why the false-alarm figure may not be met."""
+    doubts = []
+    interval = MONTH / model.false_alarms_per_month
+    if model.seconds < interval:
+        doubts.append(
+            f"The history is too short to confirm one false alarm in {rough_duration(interval)}: it "
+            f"spans {rough_duration(model.seconds)}, so the limits are extrapolated."
+        )
+    if panel.calibration.surprises > max(1, model.seconds / interval):
+        doubts.append(
+            f"The history shifts too much to support the false-alarm figure: "
+            f"{panel.calibration.surprises} of its {FOLDS} parts look abnormal to the others. "
+            "Train on a history that shows each way of operating several times."
+        )
+    return doubts
