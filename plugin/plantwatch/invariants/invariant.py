@@ -7,7 +7,6 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from plantwatch.errors import PlantwatchError
-from plantwatch.files import replacing
 from plantwatch.invariants.equation import Equation, parse_equation
 from plantwatch.settings import Settings, parse_table, read_toml
 
@@ -51,12 +50,12 @@ def read_invariants(path: Path) -> list[Invariant]:
     return unique_names(parse_table(_File, read_toml(path), path).invariants, path)
 
 
-def write_invariants(path: Path, invariants: Iterable[Invariant]) -> None:
+def format_invariants(invariants: Iterable[Invariant]) -> str:
+    """As entries of a TOML file."""
     import tomli_w
 
     tables = (tomli_w.dumps(item.model_dump(exclude_defaults=True)) for item in invariants)
-    with replacing(path) as file:
-        file.write("\n".join(f"[[invariants]]\n{table}" for table in tables).encode())
+    return "\n".join(f"[[invariants]]\n{table}" for table in tables)
 
 
 def unique_names(invariants: Iterable[Invariant], path: Path) -> list[Invariant]:
