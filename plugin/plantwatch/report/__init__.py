@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: the report on a recording, and the parts that others reuse."""
