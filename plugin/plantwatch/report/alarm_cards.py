@@ -1,0 +1,87 @@
+"""Each alarm as the report shows it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from plantwatch.config import Config
+from plantwatch.durations import SECOND, rough_duration
+from plantwatch.invariants.equation import EquationError, Term, parse_equation
+from plantwatch.report.findings import CloseUp, Findings
+from plantwatch.report.plots import Band, Line, Plot
+from plantwatch.report.timeline import Timeline
+from plantwatch.results import Alarm
+
+MOST_LISTED = 1_000
+_PLOTS_OF_A_KIND = 2
+_POINTS = 360
+
+
+@dataclass(frozen=True)
+class AlarmCard:
+    number: int
+    alarm: Alarm
+    seconds: float
+    labelled: bool
+    """Whether it overlaps a labelled attack."""
+    plots: list[Plot]
+
+
+def alarm_cards(config: Config, findings: Findings, timeline: Timeline) -> list[AlarmCard]:
+    """The strongest `MOST_LISTED`, in order of time."""
+    alarms, labels = findings.alarms, findings.recording.labels
+    cards = []
+    for n in sorted(sorted(range(len(alarms)), key=lambda n: -alarms[n].peak)[:MOST_LISTED]):
+        alarm, view = alarms[n], findings.close_ups.get(n)
+        seconds = (alarm.last - alarm.start + timeline.period) / SECOND
+        labelled = labels is not None and bool(labels[findings.rows(alarm)].any())
+        plots = list(_plots(config, findings, timeline, alarm, view)) if view else []
+        cards.append(AlarmCard(n + 1, alarm, seconds, labelled, plots))
+    return cards
+
+
+def _plots(
+    config: Config, findings: Findings, timeline: Timeline, alarm: Alarm, view: CloseUp
+) -> Iterator[Plot]:
+    model, recording = findings.model, findings.recording
+    plot = partial(
+        Plot,
+        times=recording.times[view.rows],
+        zone=timeline.zone,
+        bands=[Band(alarm.start, alarm.last + timeline.period, alarm.kind)],
+        points=_POINTS,
+    )
+    compared = [one for one in view.comparisons if not np.isnan(one.expected).all()]
+    for comparison in compared[:_PLOTS_OF_A_KIND]:
+        check = model.detectors[comparison.detector].checks[comparison.column]
+        try:
+            target = parse_equation(check.equation).target
+        except EquationError:  # a plugin's check need not be an equation
+            title, unit = check.name, ""
+        else:
+            title, unit = check.equation, _unit(config, target)
+        observed = Line("observed", comparison.observed)
+        expected = Line("expected", comparison.expected, "expected")
+        yield plot(title, lines=[observed, expected], unit=unit)
+    for tag in alarm.suspects[: 2 * _PLOTS_OF_A_KIND - len(compared[:_PLOTS_OF_A_KIND])]:
+        column, settings = model.tags.index(tag), config.tag(tag)
+        low, high = float(model.profile.low[column]), float(model.profile.high[column])
+        yield plot(
+            f"{tag}: {settings.description}" if settings.description else tag,
+            lines=[Line(tag, recording.values[view.rows, column])],
+            unit=settings.unit,
+            usual=(low, high) if low < high else None,
+        )
+
+
+def _unit(config: Config, term: Term) -> str:
+    if term.op == "tag":
+        return config.tag(term.name).unit
+    if term.op in ("lag", "mean", "abs"):
+        return _unit(config, term.args[0])
+    if term.op == "d":
+        span = rough_duration(term.number * config.plant.period)
+        return f"{_unit(config, term.args[0]) or 'change'} per {span}"
+    return ""
