@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from plantwatch.detectors.contract import Check
     from plantwatch.results import Results
 
+URGENT = 4
+"""The priority of alarms in the spool."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -25,6 +28,8 @@ class Layout:
     """By detector type: the score at which each check raises the plant alarm."""
     shadow: bool = False
     """Alarms are to be recorded, and no one notified."""
+    last_step: int | None = None
+    """The step that this follows on from, after a restart or a change of model."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,8 @@ class Health:
     """What is wrong with the watcher or its inputs, one sentence each."""
     shelved: Sequence[str] = ()
     """What is out of service, why and until when, one sentence each."""
+    stopped: bool = False
+    """This is the watcher's last word before it stops."""
 
 
 class Sink(ABC):
@@ -74,7 +81,10 @@ class Sink(ABC):
 
     @abstractmethod
     def write(self, results: "Results") -> None:
-        """Take the next scored block. Its arrays are shared: do not change them."""
+        """Take the next scored block. Its arrays are shared: do not change them.
+
+        A block with no rows ends the open alarms, as when the model changes.
+        """
 
     def health(self, health: Health) -> None:  # noqa: B027 - optional to override
         """Called about once a second, even while the plant is silent."""
@@ -105,7 +115,7 @@ class Parcel:
 
     payload: bytes
     priority: int = 0
-    """When the spool is full, the lowest go first."""
+    """The highest are delivered first. When the spool is full, the lowest are dropped first."""
 
 
 class SpooledSink(Sink):

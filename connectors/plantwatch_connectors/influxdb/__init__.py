@@ -1,0 +1,1 @@
+"""Writing to InfluxDB 1.x, 2.x and 3.x."""
