@@ -15,7 +15,7 @@ PRESSURE, LEVEL, FLOW, HEAT = range(4)  # the loops, and the first four valves a
 BYPASS, TRIM = 4, 5  # the other valves
 INFLOW, HEATING_FLOW, HEATING_PRESSURE, HEATING_TANK = range(4, 8)  # the other sensors
 DEMAND, COMMAND, POSITION, SENSOR = 5, 9, 15, 21  # where each group of columns starts
-DRAWS = 17  # standard normal numbers a step: 8 sensors, 6 valves, 3 disturbances
+DRAWS = 25  # standard normal numbers a step: 8 sensors, 6 valves, 3 disturbances, 8 sensors again
 
 NOISE = np.array([0.002, 0.06, 2.7, 0.009, 27.0, 6.0, 0.003, 0.009])
 _RESOLUTION = np.array([0.0002, 0.05, 0.3, 0.0153, 0.9, 0.5, 0.0008, 0.0153])
@@ -114,7 +114,8 @@ def run_boiler(values: Floats, draws: Floats, pushes: Floats) -> None:
         true[HEAT] += exchange - 3e-5 * inflow / 1110 * (true[HEAT] - room)
         true[HEATING_TANK] += heater - 2 * exchange - 2e-5 * (true[HEATING_TANK] - room)
 
+        # The historian samples at other instants than the controllers, so it sees other noise.
         for sensor in range(8):
+            read[sensor] = true[sensor] + NOISE[sensor] * draw[17 + sensor]
             noisy = max(true[sensor] + NOISE[sensor] * draw[sensor], 0.0)
-            read[sensor] = np.rint(noisy / _RESOLUTION[sensor]) * _RESOLUTION[sensor]
-            row[SENSOR + sensor] = read[sensor]
+            row[SENSOR + sensor] = np.rint(noisy / _RESOLUTION[sensor]) * _RESOLUTION[sensor]

@@ -13,6 +13,18 @@ from plantwatch_simulators.synthetic import EPOCH, Simulation, count_rows
 
 _WARM_UP = 3600
 _SETPOINTS = np.array([[0.03, 390.0, 1000.0, 31.0], [0.10, 460.0, 1120.0, 32.0]])
+# What the real hour leaves unexplained in these computed tags, beyond the sensors' noise.
+_JITTER = {
+    "P4_ST_PO": 0.6,
+    "P1_B2016": 0.001,
+    "P1_B4022": 0.003,
+    "P1_B4005": 0.01,
+    "P1_B400B": 5.0,
+    "P1_PCV01D": 0.014,
+    "P1_LCV01D": 0.09,
+    "P1_FCV03D": 0.03,
+    "P1_FCV01D": 0.02,
+}
 _ORIFICE = 63.8  # l/h for a differential pressure of 1 mmH2O
 
 
@@ -37,6 +49,10 @@ def simulate_boiler(
     values, pushes = values[_WARM_UP:], pushes[_WARM_UP:]
     for name, span in zip(names, spans, strict=True):
         conceal(values, name, span, attacker)
+    for tag, size in _JITTER.items():
+        column = values[:, COLUMN[tag]]
+        free = (column != 0) & (column != 100)  # an output on its limit is exact
+        column[:] = np.abs(column + free * size * noise.standard_normal(rows))
     for meter in ("P1_FT01", "P1_FT02", "P1_FT03"):
         values[:, COLUMN[meter]] = (values[:, COLUMN[f"{meter}Z"]] / _ORIFICE) ** 2
     done = [describe(name, span, pushes) for name, span in zip(names, spans, strict=True)]
