@@ -190,8 +190,6 @@ def _score(
         count = slide(nodes, columns, np.int64(0), rows, window, hop, own, fits, np.int64(1))
         for cell in range(2 * len(columns)):
             latest[check, cell] = fits[count - 1, cell]
-        for t in range(rows):
-            planes[_OBSERVED, check, t] = nodes[columns[terms], t]
         for fit in range(count):
             end = min(end, rows)
             ssr = fits[fit, SSR]
@@ -199,18 +197,26 @@ def _score(
             if not np.isnan(z):
                 low = too_low(ssr, limits[check, LOWEST])
                 score = max(z / z_limit, low, stray(fits, fit, limits, check, terms, window))
+            intercept = fits[fit, INTERCEPT]
             for t in range(first, end):
-                expected = fits[fit, INTERCEPT]
-                for term in range(terms):
-                    expected += fits[fit, SLOPES + term] * nodes[at(columns[term]), at(t)]
-                known = not np.isnan(expected - planes[_OBSERVED, check, at(t)])
-                planes[_EXPECTED, check, at(t)] = expected
-                planes[_SCORE, check, at(t)] = score if known else np.nan
-                planes[_SSR, check, at(t)] = ssr if known else np.nan
-                planes[_Z, check, at(t)] = z if known else np.nan
+                planes[_SCORE, check, at(t)] = score
+                planes[_SSR, check, at(t)] = ssr
+                planes[_Z, check, at(t)] = z
+                planes[_EXPECTED, check, at(t)] = intercept
+            for term in range(terms):
+                slope, node = fits[fit, SLOPES + term], at(columns[term])
+                for t in range(first, end):
+                    planes[_EXPECTED, check, at(t)] += slope * nodes[node, at(t)]
             for term in range(len(planes) - _COEFFICIENTS):
                 told = term < terms and fits[fit, SLOPES + terms + term] > 0
                 slope = fits[fit, SLOPES + term] if told else np.nan
                 for t in range(first, end):
                     planes[_COEFFICIENTS + term, check, at(t)] = slope
             first, end = end, end + hop
+        node, blind = at(columns[terms]), False
+        for t in range(rows):
+            planes[_OBSERVED, check, t] = nodes[node, t]
+            blind |= np.isnan(planes[_EXPECTED, check, t] - nodes[node, t])
+        for t in range(rows if blind else 0):
+            if np.isnan(planes[_EXPECTED, check, t] - nodes[node, t]):
+                planes[_SCORE, check, t] = planes[_SSR, check, t] = planes[_Z, check, t] = np.nan

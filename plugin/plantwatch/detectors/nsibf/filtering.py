@@ -1,0 +1,157 @@
+"""The unscented Kalman filter, for any transition f and measurement h.
+
+    z' = f(z, u) + noise of covariance Q        x = h(z) + noise of covariance R
+
+It uses 2n sigma points of equal weight (kappa = 0), so no covariance can turn negative, and draws
+them again after adding Q. With D for the deviations of the measured points, the innovation's
+covariance is S = R + D'D. It is never formed: by Woodbury's identity, a step factors only
+I + D R^-1 D', whose size is set by the state.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plantwatch.arrays import Bools, Floats, compiled
+
+_LEAST_VARIANCE = 1e-20
+
+
+class UnscentedFilter:
+    def __init__(
+        self,
+        transition: Callable[[Floats, Any], Floats],
+        measurement: Callable[[Floats], Floats],
+        measurement_noise: Floats,
+    ) -> None:
+        """Both functions take a state in each row."""
+        self._transition, self._measurement = transition, measurement
+        self._precision = np.linalg.inv(measurement_noise)
+        self._marginal = (b"", self._precision)
+
+    def step(
+        self, mean: Floats, covariance: Floats, control: Any, noise: Floats, x: Floats, out: Floats
+    ) -> float:
+        """Move `mean` and `covariance` on in place, with Q as `noise`, and correct them by `x`.
+
+        Gives the squared Mahalanobis distance of the known part of `x` from its prediction. The
+        two rows of `out` get that prediction, and how much of the distance would go with each
+        value if it were unknown.
+        """
+        moved = self._transition(_sigma_points(mean, covariance), control)
+        points = _predict(moved, noise, mean)
+        precision = self._precision_without(np.isnan(x))
+        return _correct(points, self._measurement(points), precision, x, mean, covariance, out)
+
+    def _precision_without(self, unknown: Bools) -> Floats:
+        """The inverse of R for the known values alone, with zeros for the others."""
+        pattern, precision = self._marginal
+        if pattern != unknown.tobytes():
+            lost = self._precision[unknown]
+            precision = self._precision - lost.T @ np.linalg.solve(lost[:, unknown], lost)
+            precision[unknown] = precision[:, unknown] = 0
+            self._marginal = unknown.tobytes(), precision
+        return precision
+
+
+@compiled
+def _cholesky(matrix: Floats, least: float) -> Floats:
+    """The upper factor. A pivot that rounding took under `least` is raised, so it cannot fail."""
+    size, upper = len(matrix), matrix.copy()
+    for i in range(size):
+        root = np.sqrt(max(upper[i, i], least))
+        scale = 1.0 / root if upper[i, i] > least else 0.0
+        for j in range(size):
+            upper[i, j] = upper[i, j] * scale if j > i else 0.0
+        upper[i, i] = root
+        for k in range(i + 1, size):
+            _subtract(upper, k, i, upper[i, k], k & ~7)
+    return upper
+
+
+@compiled
+def _subtract(matrix: Floats, row: int, other: int, factor: float, first: int) -> None:
+    for j in range(np.uint64(first), np.uint64(matrix.shape[1])):
+        matrix[row, j] -= factor * matrix[other, j]
+
+
+@compiled
+def _sigma_points(mean: Floats, covariance: Floats) -> Floats:
+    size, upper = len(mean), _cholesky(covariance, _LEAST_VARIANCE)
+    points, reach = np.empty((2 * size, size)), np.sqrt(size)
+    for i in range(size):
+        for j in range(size):
+            points[i, j] = mean[j] + reach * upper[i, j]
+            points[size + i, j] = mean[j] - reach * upper[i, j]
+    return points
+
+
+@compiled
+def _deviations(points: Floats, mean: Floats) -> Floats:
+    """Set `mean`, and give rows whose cross-products are the points' covariance."""
+    count, size = points.shape
+    deviations, weight = np.empty((count, size)), 1.0 / np.sqrt(count)
+    for j in range(size):
+        mean[j] = 0.0
+    for i in range(count):
+        for j in range(size):
+            mean[j] += points[i, j] * (1.0 / count)
+    for i in range(count):
+        for j in range(size):
+            deviations[i, j] = (points[i, j] - mean[j]) * weight
+    return deviations
+
+
+@compiled
+def _predict(moved: Floats, noise: Floats, mean: Floats) -> Floats:
+    deviations = _deviations(moved, mean)
+    return _sigma_points(mean, deviations.T @ deviations + noise)
+
+
+@compiled
+def _correct(
+    points: Floats,
+    measured: Floats,
+    precision: Floats,
+    x: Floats,
+    mean: Floats,
+    covariance: Floats,
+    out: Floats,
+) -> float:
+    count, size, values = len(points), len(mean), len(x)
+    states, spread = _deviations(points, mean), _deviations(measured, out[0])
+    weighted = spread @ precision
+    gram = weighted @ spread.T
+    for i in range(count):
+        gram[i, i] += 1.0
+    upper = _cholesky(gram, 1.0 - 1e-9)
+    solved = np.empty((count, size + values))
+    for i in range(count):
+        for j in range(size):
+            solved[i, j] = states[i, j]
+        for j in range(values):
+            solved[i, size + j] = weighted[i, j]
+        for k in range(i):
+            _subtract(solved, i, k, upper[k, i], 0)
+        for j in range(size + values):
+            solved[i, j] *= 1.0 / upper[i, i]
+    # Its cross-products hold the corrected covariance, the gain, and R^-1 - S^-1.
+    products = solved.T @ solved
+    innovation, distance = np.zeros(values), 0.0
+    for j in range(values):
+        if not np.isnan(x[j]):
+            innovation[j] = x[j] - out[0, j]
+    for i in range(size):
+        for j in range(size):
+            covariance[i, j] = products[i, j]
+        for j in range(values):
+            mean[i] += products[i, size + j] * innovation[j]
+    for i in range(values):
+        pull = 0.0
+        for j in range(values):
+            pull += (precision[i, j] - products[size + i, size + j]) * innovation[j]
+        own = precision[i, i] - products[size + i, size + i]
+        out[1, i] = pull * pull / own if own > 0 else 0.0
+        distance += pull * innovation[i]
+    return max(distance, 0.0)
