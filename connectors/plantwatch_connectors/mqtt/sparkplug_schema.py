@@ -1,0 +1,56 @@
+"""The fields of a Sparkplug B payload that a watcher needs. Protobuf skips the others."""
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+# Text is declared as bytes, so that one badly encoded name cannot spoil its message.
+_MESSAGES = {
+    "PropertyValue": {"int_value": (3, "uint32"), "long_value": (4, "uint64")},
+    "PropertySet": {"keys": (1, "bytes[]"), "values": (2, "PropertyValue[]")},
+    "Metric": {
+        "name": (1, "bytes"),
+        "alias": (2, "uint64"),
+        "timestamp": (3, "uint64"),
+        "datatype": (4, "uint32"),
+        "is_historical": (5, "bool"),
+        "is_null": (7, "bool"),
+        "properties": (9, "PropertySet"),
+        "int_value": (10, "uint32"),
+        "long_value": (11, "uint64"),
+        "float_value": (12, "float"),
+        "double_value": (13, "double"),
+        "boolean_value": (14, "bool"),
+        "string_value": (15, "bytes"),
+        "template_value": (18, "Template"),
+    },
+    "Template": {"metrics": (2, "Metric[]"), "is_definition": (5, "bool")},
+    "Payload": {"timestamp": (1, "uint64"), "metrics": (2, "Metric[]"), "seq": (3, "uint64")},
+}
+SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
+"""By datatype. These travel as unsigned two's complement."""
+UINT64, DOUBLE = 8, 10
+
+
+def _payload_class() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="sparkplug_b.proto", syntax="proto2")
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        if name in ("Metric", "PropertyValue"):
+            message.oneof_decl.add(name="value")
+        for key, (number, declared) in fields.items():
+            field = message.field.add(name=key, number=number)
+            kind = declared.removesuffix("[]")
+            field.label = field.LABEL_OPTIONAL if kind == declared else field.LABEL_REPEATED
+            if kind in _MESSAGES:
+                field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
+            else:
+                field.type = getattr(field, f"TYPE_{kind.upper()}")
+            if key.endswith("_value"):
+                field.oneof_index = 0
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Payload"))
+
+
+Payload = _payload_class()

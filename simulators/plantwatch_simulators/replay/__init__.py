@@ -1,0 +1,1 @@
+"""Serving a recording as the plant that a config describes."""
