@@ -12,6 +12,7 @@ from plantwatch.hookspecs import hookimpl
 if TYPE_CHECKING:
     from plantwatch.blocks import Block as Block
     from plantwatch.config import load_config as load_config
+    from plantwatch.detectors.conformance import check_detector as check_detector
     from plantwatch.detectors.contract import Check as Check
     from plantwatch.detectors.contract import Detector as Detector
     from plantwatch.detectors.contract import Fit as Fit
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from plantwatch.training_run import train as train
 
 _MODULES = {
+    "check_detector": "detectors.conformance",
     "load_config": "config",
     "Settings": "settings",
     "init": "initialise",

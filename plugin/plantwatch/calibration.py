@@ -15,7 +15,8 @@ from plantwatch.detectors.training import FOLDS
 from plantwatch.tails import Tail
 
 MONTH = 30 * 86400.0
-P = {"cap": 1.5, "extra": 0.0}
+CAP = 1.3
+LEAST_SLOPE = 0.08
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,21 @@ def calibrate(peaks: Floats, seconds: float, false_alarms_per_month: float) -> C
     bins, checks = peaks.shape
     if not checks:
         return Calibration(np.empty(0), 0)
-    tail = Tail.fit(peaks)
     allowed = false_alarms_per_month * seconds / MONTH
-    folds = np.array_split(np.arange(bins), FOLDS)
-    plant = np.concatenate([_plant_rarity(peaks, fold) for fold in folds])
-
-    # Read the rarity off the held-out bins as far up as they are reliable, and extrapolate the rest.
+    folds = [fold for fold in np.array_split(np.arange(bins), FOLDS) if len(fold)]
+    tails = [Tail.fit(np.delete(peaks, fold, axis=0), LEAST_SLOPE) for fold in folds]
+    plant = np.concatenate(
+        [
+            np.nanmax(tail.rarity(peaks[fold]), axis=1, initial=-10.0)
+            for fold, tail in zip(folds, tails, strict=True)
+        ]
+    )
+    # Read the rarity off the held-out bins as far up as they are reliable; extrapolate the rest.
     rank = int(np.clip(allowed / 2, min(FOLDS, bins), max(bins // 4, 1)))
-    measured = float(np.sort(plant)[-rank]) + np.log(rank / allowed)
-    independent = np.log(tail.passed * checks / allowed)
-    rarity = float(np.clip(measured, np.log(tail.passed / allowed), P["cap"] * max(independent, 1)))
-    rarity += P["extra"]
-    surprises = sum(bool(len(fold)) and plant[fold].max() > rarity for fold in folds)
-    return Calibration(np.maximum(tail.peak(rarity), 1.0), int(surprises))
-
-
-def _plant_rarity(peaks: Floats, fold: np.ndarray) -> Floats:
-    """The rarest peak over its own limit in each bin of a fold, by the other folds' tails."""
-    held = peaks[fold]
-    rarity = Tail.fit(np.delete(peaks, fold, axis=0)).rarity(held)
-    return np.max(rarity, axis=1, where=held > 0.5, initial=0.0)
+    measured = np.sort(plant)[-rank] + np.log(rank / allowed)
+    times = np.exp(-np.clip(measured, -np.log(allowed), CAP * max(np.log(checks / allowed), 1)))
+    surprises = sum(
+        bool((peaks[fold] > np.maximum(tail.peak(times), 1)).any())
+        for fold, tail in zip(folds, tails, strict=True)
+    )
+    return Calibration(np.maximum(Tail.fit(peaks, LEAST_SLOPE).peak(times), 1.0), surprises)

@@ -13,6 +13,7 @@ from plantwatch.durations import SECOND
 from plantwatch.errors import PlantwatchError, did_you_mean
 from plantwatch.history.settings import HistorySettings
 from plantwatch.invariants.invariant import Invariant, read_invariants, unique_names
+from plantwatch.live.settings import WatchSettings
 from plantwatch.settings import Duration, LocalPath, Settings, parse_table, read_toml
 
 MOST_TAGS = 50_000
@@ -73,6 +74,7 @@ class TagSettings(Settings):
 class _File(Settings):
     plant: PlantSettings
     history: HistorySettings = Field(default_factory=HistorySettings)
+    watch: WatchSettings = Field(default_factory=WatchSettings)
     tags: dict[str, TagSettings] = Field({}, max_length=MOST_TAGS)
     invariants: list[Invariant] = Field([])
     sources: list[dict[str, Any]] = Field([])
@@ -94,6 +96,7 @@ class Config:
     path: Path
     plant: PlantSettings
     history: HistorySettings
+    watch: WatchSettings
     tags: dict[str, TagSettings]
     """As listed. Where none is listed, every tag in the history is used."""
     invariants: list[Invariant]
@@ -133,6 +136,7 @@ def load_config(config: "Config | StrPath") -> Config:
         path,
         file.plant,
         file.history,
+        file.watch,
         file.tags,
         unique_names(invariants, path),
         _entries("sources", file.sources, path),

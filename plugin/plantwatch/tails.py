@@ -18,6 +18,9 @@ from plantwatch.arrays import Floats
 MOST_BINS = 200
 _SHORTEST_BIN = 8
 _HIGHEST = 10
+LIGHT = 0.15
+BEND = 5.0
+LOWEST_POWER = 1.0
 
 
 class Peaks:
@@ -42,21 +45,33 @@ class Peaks:
 
 @dataclass(frozen=True)
 class Tail:
-    base: Floats
-    """The squared threshold of each column."""
+    """One entry for each column of peaks."""
+
+    threshold: Floats
+    power: Floats
     slope: Floats
-    passed: int
-    """How many bins passed the threshold."""
+    passed: Floats
+    """How many bins would have passed the threshold, had all of them been scored."""
 
     @classmethod
-    def fit(cls, peaks: Floats) -> "Tail":
-        passed = max(1, min(_HIGHEST, len(peaks) // 4))
-        squares = np.sort(np.square(np.nan_to_num(peaks).clip(0, 1e100)), axis=0)
-        base = squares[max(len(peaks) - passed - 1, 0)]
-        return cls(base, squares[-passed:].mean(axis=0) - base, passed)
+    def fit(cls, peaks: Floats, least_slope: Floats | float = 0.0) -> "Tail":
+        """`least_slope` is for squared peaks: a few bins can make a tail look shorter than it is."""
+        scored = np.maximum(np.count_nonzero(~np.isnan(peaks), axis=0), 1)
+        count = max(1, min(_HIGHEST, len(peaks) // 4))
+        ordered = np.sort(np.nan_to_num(peaks).clip(0, 1e50), axis=0)
+        threshold, highest = ordered[max(len(peaks) - count - 1, 0)], ordered[-count:]
+        heaviness = np.log((highest + 1e-100) / (threshold + 1e-100)).mean(axis=0)
+        power = np.clip(2 - (heaviness - LIGHT) * BEND, LOWEST_POWER, 2)
+        slope = (highest**power).mean(axis=0) - threshold**power
+        least = (threshold**2 + 10 * least_slope) ** (power / 2) - threshold**power
+        return cls(threshold, power, np.maximum(slope, least / 10), count * len(peaks) / scored)
 
-    def peak(self, rarity: float) -> Floats:
-        return np.sqrt(np.maximum(self.base + self.slope * rarity, 0))
+    def peak(self, times: float) -> Floats:
+        """The peak that is reached this many `times` in a history's length."""
+        rarity = np.log(self.passed / times)
+        return np.maximum(self.threshold**self.power + self.slope * rarity, 0) ** (1 / self.power)
 
     def rarity(self, peaks: Floats) -> Floats:
-        return (np.square(peaks) - self.base) / np.maximum(self.slope, 1e-12)
+        """The logarithm of how many histories it takes to reach each peak."""
+        excess = np.minimum(peaks, 1e50) ** self.power - self.threshold**self.power
+        return excess / np.maximum(self.slope, 1e-12) - np.log(self.passed)

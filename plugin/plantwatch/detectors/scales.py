@@ -17,16 +17,16 @@ SPANS = np.array([1.0, 4, 4, 16, 16, 64, 64, 256])
 SIZES = np.array([False, False, True, False, True, False, True, False])
 LANES = len(SPANS)
 _RATES = 2 / (SPANS + 1)
-K = np.array([3.0, 2.0, 0.5, 0.0])
+K = np.array([1.5, 1e9, 2.5, 1.0, 3, 3, 3])
 SIGMAS = 4.5
-RARITY = 4.0
+TIMES = 0.1
+CLIP = 4.0
 SPANS_NEEDED = 12
 SMALL = 8.0
 
 
 def cold_lanes(checks: int) -> Floats:
-    """Each lane's average, then for each faster span how plainly it has seen an event."""
-    return np.zeros((LANES + 4, checks))
+    return np.zeros(LANES * checks + 8)
 
 
 def fit_lanes(
@@ -43,7 +43,9 @@ def fit_lanes(
     for row, restart, deviations in blocks:
         averages *= not restart
         for first, end in peaks.pieces(row, deviations.shape[1]):
-            highest = _measure(deviations[:, first:end].T.copy(), size, averages, squares, count)
+            highest = _measure(
+                deviations[:, first:end].T.copy(), size, CLIP * scale, averages, squares, count
+            )
             peaks.add(row + first, highest.reshape(1, -1))
     spread = np.sqrt(squares / np.maximum(count, 1))
     # Averaging cannot do better than on independent rows, whatever a short history suggests.
@@ -52,14 +54,14 @@ def fit_lanes(
     slow = np.clip((spread[-1] / np.maximum(spread, 1e-300)) ** 2, 0, 1)
     samples = np.maximum(count, 1) / np.maximum(SPANS[:, None], SPANS[-1] * slow)
     gaussian = SIGMAS * spread * (1 + SMALL / samples)
-    limits = np.maximum(gaussian, Tail.fit(peaks.values).peak(RARITY).reshape(LANES, checks))
+    limits = np.maximum(gaussian, Tail.fit(peaks.values).peak(TIMES).reshape(LANES, checks))
     limits[SPANS[:, None] * SPANS_NEEDED > count] = np.inf
-    return np.vstack([1 / limits, size])
+    return np.vstack([1 / limits, size, CLIP * scale])
 
 
 @compiled
 def _measure(
-    deviations: Floats, size: Floats, averages: Floats, squares: Floats, count: Floats
+    deviations: Floats, size: Floats, clip: Floats, averages: Floats, squares: Floats, count: Floats
 ) -> Floats:
     highest = np.zeros_like(averages)
     for t in range(len(deviations)):
@@ -69,6 +71,7 @@ def _measure(
             rate, sized = _RATES[lane], SIZES[lane]
             for check in range(len(size)):
                 x, old = deviations[t, check], averages[lane, check]
+                x = min(max(x, -clip[check]), clip[check]) if lane else x
                 new = old + rate * ((abs(x) - size[check] if sized else x) - old)
                 known = not np.isnan(x)
                 averages[lane, check] = new if known else old
@@ -83,35 +86,28 @@ def score_lanes(deviations: Floats, table: Floats, state: Floats) -> Floats:
 
 
 @compiled
-def _score_lanes(deviations: Floats, table: Floats, state: Floats, k: Floats) -> Floats:
+def _score_lanes(deviations: Floats, table: Floats, memory: Floats, k: Floats) -> Floats:
     """Rows by checks, from deviations given as checks by rows."""
     checks, rows = deviations.shape
     scores = np.empty((rows, checks))
-    clip, plain, gone = k[0], k[1], k[2]
+    state = memory[8:].reshape(LANES, checks)
+    clip, censor, plain, gone, wait, groups = k[0], k[1], k[2], k[3], k[4], int(k[5])
+    top = np.zeros(4)
     for t in range(rows):
+        top[:] = 0
         for check in range(checks):
             x = deviations[check, t]
             if np.isnan(x):
                 scores[t, check] = np.nan
                 continue
             best = ratio = abs(x) * table[0, check]
-            if ratio > clip:
-                x *= clip / ratio
+            x = min(max(x, -table[LANES + 1, check]), table[LANES + 1, check])
             size = abs(x) - table[LANES, check]
             for group in range(4):
                 lane = 2 * group + 1
-                seen = state[LANES + group, check]
-                if group == 0:
-                    seen += 0.4 * (min(ratio, clip) - seen)
-                    if k[3] and seen > k[3] and ratio < gone:
-                        state[lane:, check] = 0
-                        seen = 0.0
-                elif seen > plain and ratio < gone:
-                    state[lane:LANES, check] = 0
-                    seen = 0.0
-                else:
-                    seen = max(seen, ratio) if ratio >= gone else 0.0
-                state[LANES + group, check] = seen
+                top[group] = max(top[group], best)
+                if group and ratio > censor:
+                    x = size = 0.0
                 state[lane, check] += _RATES[lane] * (x - state[lane, check])
                 ratio = abs(state[lane, check]) * table[lane, check]
                 if group < 3:
@@ -119,6 +115,14 @@ def _score_lanes(deviations: Floats, table: Floats, state: Floats, k: Floats) ->
                     ratio = max(ratio, state[lane + 1, check] * table[lane + 1, check])
                 best = max(best, ratio)
             scores[t, check] = best
+        for group in range(groups):
+            if top[group] > plain:
+                memory[group] += 1
+            memory[4 + group] = memory[4 + group] + 1 if top[group] < gone else 0
+            if memory[4 + group] >= wait:
+                if memory[group] >= k[6]:
+                    state[2 * group + 1 :] = 0
+                memory[group] = 0
     return scores
 
 

@@ -57,6 +57,19 @@ class Training:
     def columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.tags)}
 
+    @cached_property
+    def wander(self) -> Floats:
+        """By tag: the spread of its fold means against its whole spread. Near 1, it drifts."""
+        parts = (self.values[a:b] for a, b in pairwise(self.fold_edges()))
+        thinned = [part[:: len(part) // 20_000 + 1] for part in parts]
+        with np.errstate(all="ignore"):
+            means = np.array([np.nansum(part, 0) / (part == part).sum(0) for part in thinned])
+            spread = np.sqrt(
+                np.nansum((means - self.profile.mean) ** 2, 0) / (means == means).sum(0)
+            )
+            wander: Floats = np.nan_to_num(spread / self.profile.deviation, posinf=0).clip(0, 1)
+        return wander
+
     def segments(self) -> list[slice]:
         return [slice(a, b) for a, b in pairwise([*self.starts.tolist(), len(self.values)])]
 

@@ -45,7 +45,12 @@ def mine(training: Training, known: Sequence[Invariant] = ()) -> list[Invariant]
     usable = np.flatnonzero(profile.varies & (profile.known >= 0.5))
     if len(usable) < 2:
         return []
-    spans = [span for span in SPANS if span * _ROWS_PER_SPAN <= len(training.values)]
+    spans = [
+        span
+        for span in SPANS
+        if span * _ROWS_PER_SPAN <= len(training.values)
+        and (span == 2 or span * training.period <= 7200)
+    ]
     features = {int(column): _features(training.tags[column], spans) for column in usable}
     terms = [term for own in features.values() for term in own]
     rows = ROWS if len(usable) <= SMALL_PLANT else _ROWS_OF_A_LARGE_PLANT
@@ -146,7 +151,7 @@ class _Pool:
                 yield form, equation
         for span in sorted(BALANCES, reverse=True):
             if "balance" in FORMS and (change := over("d", y, span)) in self._index:
-                if equation := self._search(change, other & (self._span == span)):
+                if equation := self._search(change, other & (self._span == span) & ~differenced):
                     yield "balance", equation
                     break
 

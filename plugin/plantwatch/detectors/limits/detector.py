@@ -9,7 +9,6 @@ from plantwatch.arrays import Arrays, Floats
 from plantwatch.detectors.contract import Detector, Fit, Scores
 from plantwatch.detectors.limits.frozen import Frozen
 from plantwatch.detectors.limits.guard import Guard
-from plantwatch.detectors.limits.motion import Levels, Rates
 from plantwatch.detectors.limits.ranges import Ranges, States
 from plantwatch.detectors.limits.rules import Rules
 from plantwatch.detectors.resolution import cold_rounding, rounding_table, track_rounding
@@ -17,7 +16,7 @@ from plantwatch.detectors.training import Training
 from plantwatch.progress import progress, track
 from plantwatch.store import under
 
-GUARDS: tuple[type[Guard], ...] = (Ranges, States, Levels, Rates, Frozen, Rules)
+GUARDS: tuple[type[Guard], ...] = (Ranges, States, Frozen, Rules)
 
 
 class Limits(Detector):

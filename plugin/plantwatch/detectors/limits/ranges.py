@@ -11,7 +11,8 @@ from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 
 MARGIN = 0.5  # of the range
-WANDER = 4.0
+WANDER = 10.0
+WP = 2
 _SETPOINT_MARGIN = 0.25  # of the value, for a tag that never moved
 _UNSEEN = 2.0
 
@@ -36,8 +37,7 @@ class Ranges(Guard):
         low, high = profile.low[columns], profile.high[columns]
         # A tag whose folds each cover a small part of its range has not shown the whole of it.
         with np.errstate(all="ignore"):
-            covered = np.nanmedian(highs - lows, axis=0) / (high - low)
-        wander = np.clip(1 - covered / 0.7, 0, 1)
+            wander = np.nan_to_num(training.wander[columns]) ** WP
         margin = (high - low) * (MARGIN + WANDER * wander) + profile.resolution[columns]
         margin = np.where(high > low, margin, _SETPOINT_MARGIN * np.abs(high))
         return {"columns": columns, "low": low, "high": high, "margin": margin}, [

@@ -17,47 +17,69 @@ from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.residual.fitting import fit_equations
 from plantwatch.detectors.resolution import cold_rounding, rounding_table, track_rounding
 from plantwatch.detectors.training import Training
-from plantwatch.invariants.invariant import Invariant
+from plantwatch.invariants.equation import Equation, over, parse_equation, tag
 from plantwatch.invariants.terms import TermTable
 from plantwatch.progress import progress
 
 EXTRAPOLATION = 0.5
+STEADY = 0.5
+NOISE = True
+
+
+def _watched(parameters: dict[str, Any]) -> tuple[list[Check], list[Equation]]:
+    """The invariants, then each steady tag against its mean, then each tag's changes against theirs."""
+    checks, equations = [], []
+    for name, text, description in parameters["invariants"]:
+        equations.append(equation := parse_equation(text))
+        checks.append(Check(name, equation.tags, description, str(equation)))
+    for name in parameters["levels"]:
+        equations.append(Equation(tag(name), ()))
+        checks.append(
+            Check(f"{name} level", (name,), f"{name} keeps its usual level.", "", "unfamiliar")
+        )
+    for name in parameters["noises"]:
+        equations.append(Equation(over("d", tag(name), 1), ()))
+        checks.append(Check(f"{name} motion", (name,), f"{name} moves as usual.", "", "unfamiliar"))
+    return checks, equations
 
 
 class Residual(Detector):
-    def __init__(
-        self, tags: Sequence[str], invariants: Sequence[Invariant], arrays: Arrays
-    ) -> None:
+    def __init__(self, tags: Sequence[str], parameters: dict[str, Any], arrays: Arrays) -> None:
         self._arrays = arrays
-        self._equations = equations = [invariant.parsed for invariant in invariants]
+        self.checks, self._equations = _watched(parameters)
+        equations = self._equations
         self._table = TermTable([t for one in equations for t in (one.target, *one.terms)], tags)
         self._terms = np.cumsum([0, *(len(one.terms) + 1 for one in equations)])
         columns = {name: column for column, name in enumerate(tags)}
         self._tags = np.array([columns[name] for one in equations for name in one.tags], np.int64)
         self._tag_starts = np.cumsum([0, *(len(one.tags) for one in equations)])
         self._width = len(tags)
-        self.checks = [
-            Check(one.name, one.parsed.tags, one.description, str(one.parsed)) for one in invariants
-        ]
 
     @classmethod
     def fit(cls, settings: Any, training: Training) -> Fit:
-        invariants = training.invariants
-        arrays, by_fold = fit_equations([one.parsed for one in invariants], training)
-        arrays["rounding"] = rounding_table(training.profile)
-        detector = cls(training.tags, invariants, arrays)
-        scale, size = arrays.pop("spread")
+        profile, names = training.profile, np.array(training.tags)
+        moving = ~profile.discrete & (profile.changing > 0.05)
+        parameters = {
+            "invariants": [
+                [one.name, one.equation, one.description] for one in training.invariants
+            ],
+            "levels": names[moving & (training.wander < STEADY)].tolist(),
+            "noises": names[moving & NOISE].tolist(),
+        }
+        arrays, by_fold = fit_equations(_watched(parameters)[1], training)
+        arrays["rounding"] = rounding_table(profile)
+        detector = cls(training.tags, parameters, arrays)
+        scale, size, arrays["agility"] = arrays.pop("spread")
         held_out = detector._held_out(training, by_fold, "Setting residual limits")
         arrays["lanes"] = scales.fit_lanes(held_out, len(training.values), scale, size)
 
         def scores() -> Iterator[tuple[int, Floats]]:
             for row, restart, deviations in detector._held_out(training, by_fold, "Calibrating"):
                 if restart:
-                    lanes = scales.cold_lanes(len(invariants))
+                    lanes = scales.cold_lanes(len(detector.checks))
                 yield row, scales.score_lanes(deviations, arrays["lanes"], lanes)
 
-        listed = [one.model_dump(include={"name", "equation", "description"}) for one in invariants]
-        return Fit({"invariants": listed}, arrays, scores())
+        return Fit(parameters, arrays, scores())
 
     def _held_out(
         self, training: Training, by_fold: Floats, task: str
@@ -67,22 +89,25 @@ class Residual(Detector):
         with progress(task, len(training.values)) as advance:
             for rows, nodes in training.evaluate(self._table):
                 fold = training.fold_of(rows.start)
+                if rows.start in starts:
+                    last = np.full(len(self.checks), np.nan)
                 steps = np.zeros((self._width, nodes.shape[1]))
                 yield (
                     rows.start,
                     rows.start in starts,
-                    self._compare(nodes, by_fold[fold], steps)[0],
+                    self._compare(nodes, by_fold[fold], steps, last)[0],
                 )
                 advance(nodes.shape[1])
 
     @classmethod
     def load(cls, tags: Sequence[str], parameters: dict[str, Any], arrays: Arrays) -> Self:
-        return cls(tags, [Invariant(**entry) for entry in parameters["invariants"]], arrays)
+        return cls(tags, parameters, arrays)
 
     def cold_state(self) -> Arrays:
         return {
             "terms": self._table.cold_memory(),
             "lanes": scales.cold_lanes(len(self.checks)),
+            "expected": np.full(len(self.checks), np.nan),
             "rounding": cold_rounding(self._width),
         }
 
@@ -90,13 +115,27 @@ class Residual(Detector):
         values = np.ascontiguousarray(values)
         nodes = self._table.evaluate(values, state["terms"])
         steps = track_rounding(values, self._arrays["rounding"], state["rounding"])
-        deviations, expected, observed = self._compare(nodes, self._arrays["fit"], steps)
+        deviations, expected, observed = self._compare(
+            nodes, self._arrays["fit"], steps, state["expected"]
+        )
         score = scales.score_lanes(deviations, self._arrays["lanes"], state["lanes"])
         return Scores(score, {"expected": expected.T, "observed": observed.T})
 
-    def _compare(self, nodes: Floats, fit: Floats, steps: Floats) -> tuple[Floats, Floats, Floats]:
+    def _compare(
+        self, nodes: Floats, fit: Floats, steps: Floats, last: Floats
+    ) -> tuple[Floats, Floats, Floats]:
         rounding = (self._tag_starts, self._tags, self._arrays["gains"][1])
-        return _compare(nodes, self._terms, self._table.index, fit, steps, *rounding, EXTRAPOLATION)
+        return _compare(
+            nodes,
+            self._terms,
+            self._table.index,
+            fit,
+            steps,
+            *rounding,
+            EXTRAPOLATION,
+            self._arrays["agility"],
+            last,
+        )
 
     def explain(self, check: int, row: int, values: Floats, scores: Scores) -> str:
         equation = self._equations[check]
@@ -127,6 +166,8 @@ def _compare(
     tags: Ints,
     gains: Floats,
     extrapolation: float,
+    agility: Floats,
+    last: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     """Deviation, expected and observed, each checks by rows.
 
@@ -154,4 +195,11 @@ def _compare(
             observed[check, t] = nodes[target, t]
             residual, slack = nodes[target, t] - expected[check, t], deviations[check, t]
             deviations[check, t] = residual - min(max(residual, -slack), slack)
+        if agility[check]:
+            for t in range(rows):
+                motion = agility[check] * (
+                    expected[check, t] - (expected[check, t - 1] if t else last[check])
+                )
+                deviations[check, t] /= np.sqrt(1 + motion * motion)
+            last[check] = expected[check, rows - 1]
     return deviations, expected, observed
