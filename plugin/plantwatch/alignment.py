@@ -281,8 +281,8 @@ def _align(
             value = value if np.isfinite(value) else np.nan
         if not flags & RETAINED:
             newest[column] = max(newest[column], time)
-        elif value == held_value[column]:
-            continue
+        elif held_time[column] != NEVER and not flags & ON_CHANGE:
+            continue  # it may be older than what is held
         step = -(-time // period)
         alive = column if flags & RETAINED or np.isnan(value) else tags + source
         if clock != NEVER and step >= cursor[_NEXT]:

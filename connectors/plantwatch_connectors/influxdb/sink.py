@@ -63,9 +63,9 @@ class InfluxSink(SpooledSink):
         elif not (reply.status == 400 and re.search("requires points|empty|no data", reply.text)):
             self._check(reply)
 
-    def load(self, layout: Layout) -> list[str]:
-        series, points = Encoder(self._config, layout, self._settings).load()
-        return [f"{series:,} series and about {points:,} points a day; more around alarms"]
+    def load(self, tags: int, checks: int) -> list[str]:
+        series, points = self._settings.load(self._config.plant.period_ns, tags, checks)
+        return [f"about {series:,} series and {points:,} points a day; more around alarms"]
 
     def close(self) -> None:
         if self._transport:

@@ -17,8 +17,8 @@ def command(config: Path, names: tuple[str, ...], reason: str | None, duration: 
 
     A running watcher follows within a second or two. With no NAMES, list what is shelved.
     """
+    from plantwatch.live.printable import printable
     from plantwatch.live.shelves import shelve, shelved
-    from plantwatch.live.vigil import printable
 
     if names and not reason:
         raise click.UsageError("Shelving needs a --reason.")

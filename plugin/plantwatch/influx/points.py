@@ -1,6 +1,5 @@
 """Results and health as the points of `schema`."""
 
-import math
 from collections import deque
 from collections.abc import Iterator
 
@@ -35,11 +34,8 @@ class Encoder:
         self._config, self._layout, self._notify = config, layout, not (backfill or layout.shadow)
         self._plant, self._period = config.plant.name, config.plant.period_ns
         self._checks = sum(map(len, layout.checks.values()))
-        seconds = budget.score_interval
-        seconds = 60 * math.ceil(self._checks / 6000) if seconds is None else seconds
-        self._interval = max(self._period, round(seconds * SECOND))
-        daily = len(layout.tags) * _DAY / self._period
-        self._stride = budget.tag_points_per_day and math.ceil(daily / budget.tag_points_per_day)
+        self._interval = budget.interval(self._period, self._checks)
+        self._stride = budget.stride(self._period, len(layout.tags))
         self._thinning = {
             name: Thinning(
                 (self._key(schema.SCORE, name, check.name) for check in checks),
@@ -233,12 +229,3 @@ class Encoder:
             "shelved_text": schema.LIST_SEPARATOR.join(health.shelved),
             "model": self._layout.model,
         }
-
-    def load(self) -> tuple[int, int]:
-        """Series, and points a day, while no check is near its limit."""
-        tags = len(self._layout.tags) if self._stride else 0
-        every = (check for checks in self._layout.checks.values() for check in checks)
-        described = self._checks + len({(c.name, tag) for c in every for tag in c.tags})
-        points = _DAY / self._period * (1 + tags / (self._stride or 1))
-        points += self._checks * _DAY / self._interval + 86400 / schema.HEARTBEAT + described
-        return 4 + tags + self._checks + described, round(points)

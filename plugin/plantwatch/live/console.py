@@ -17,8 +17,8 @@ from rich.text import Text
 
 from plantwatch.config import Config
 from plantwatch.durations import SECOND, rough_duration
+from plantwatch.live.printable import printable
 from plantwatch.live.sink import Health, Layout, Sink
-from plantwatch.live.vigil import printable
 from plantwatch.results import Alarm, Results
 
 _STATUS_EVERY = 600.0  # seconds between log lines while nothing changes

@@ -25,3 +25,7 @@ class WatchSettings(Settings):
     """How much may wait on disk while a sink is down. When it is full, alarms go last."""
     maintenance: list[Maintenance] = Field([])
     """Tags that shelve other tags or checks while they are set."""
+
+    def with_maintenance_tags(self, tags: list[str]) -> list[str]:
+        """All that is read live: `tags`, then the maintenance tags that are not among them."""
+        return list(dict.fromkeys([*tags, *(rule.tag for rule in self.maintenance)]))

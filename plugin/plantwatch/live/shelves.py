@@ -103,11 +103,6 @@ def _write(config: Config, shelves: list[Shelf]) -> list[Shelf]:
     return shelves
 
 
-def live_tags(config: Config, model: Model) -> list[str]:
-    """The model's tags, then the maintenance tags that are not among them."""
-    return list(dict.fromkeys([*model.tags, *(rule.tag for rule in config.watch.maintenance)]))
-
-
 class Shelving:
     """What is out of service in a running watcher."""
 

@@ -95,7 +95,7 @@ class Sink(ABC):
     def probe(self) -> None:  # noqa: B027 - optional to override
         """For `check --connect`: raise `PlantwatchError` if results could not be delivered."""
 
-    def load(self, layout: Layout) -> list[str]:
+    def load(self, tags: int, checks: int) -> list[str]:
         """Lines for `check` on the traffic that this sink will cause."""
         return []
 

@@ -13,6 +13,7 @@ from plantwatch.alignment import lateness_ns, stale_ns
 from plantwatch.config import Config
 from plantwatch.durations import SECOND
 from plantwatch.live.checkpoint import Position
+from plantwatch.live.printable import printable
 from plantwatch.results import Results
 
 _LEAST_SILENCE = 5 * SECOND
@@ -93,8 +94,3 @@ class Vigil:
             if (key := re.sub(r"(?<= )[\d,.]+(?= |$)", "", problem)) not in self._logged:
                 log.warning("%s", printable(problem))
             self._logged[key] = now
-
-
-def printable(text: str) -> str:
-    """Text that cannot move a terminal's cursor or forge a line of a log."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -21,7 +21,7 @@ from plantwatch.live.console import ConsoleSink
 from plantwatch.live.intake import Intake, make_sources
 from plantwatch.live.outlets import Outlets, make_sinks
 from plantwatch.live.samples import Samples
-from plantwatch.live.shelves import Shelving, check_names, live_tags, state_folder
+from plantwatch.live.shelves import Shelving, check_names, state_folder
 from plantwatch.live.sink import Health, Layout, Sink
 from plantwatch.live.spool import Spool
 from plantwatch.live.vigil import Vigil
@@ -101,7 +101,7 @@ class _Watcher:
         self._checkpoint = Checkpoint()
         self._refused: dict[str, str] = {}  # by id: why a promoted model cannot be used
         self._unsaved = False
-        self._connect(live_tags(config, model))
+        self._connect(config.watch.with_maintenance_tags(model.tags))
 
     def _connect(self, tags: list[str]) -> None:
         sources = make_sources(self._config, tags)
@@ -215,7 +215,7 @@ class _Watcher:
             return
         try:
             engine = Engine(load_model(self._config, model_id=wanted))
-            tags = live_tags(self._config, engine.model)
+            tags = self._config.watch.with_maintenance_tags(engine.model.tags)
             make_sources(self._config, tags)
         except (PlantwatchError, ValueError) as error:
             self._refused[wanted] = f"model {wanted} cannot take over: {describe(error)}"
