@@ -4,8 +4,10 @@ import click
 
 from plantwatch import hookimpl
 from plantwatch_simulators import commands
+from plantwatch_simulators.replay.command import command as replay
 
 
 @hookimpl
 def register_commands(cli: click.Group) -> None:
-    cli.add_command(commands.simulate)
+    for command in (commands.demo, replay, commands.simulate):
+        cli.add_command(command)

@@ -68,9 +68,11 @@ SCENARIOS = {
 }
 
 
-def plan_attacks(pushes: Floats, names: list[str], random: np.random.Generator) -> list[slice]:
-    """Give each named scenario its own stretch of `pushes`, and return its rows."""
-    slot = len(pushes) // max(len(names), 1)
+def plan_attacks(
+    pushes: Floats, first: int, names: list[str], random: np.random.Generator
+) -> list[slice]:
+    """Give each named scenario its own stretch of `pushes` after `first`, and return its rows."""
+    slot = (len(pushes) - first) // max(len(names), 1)
     if names and slot < SHORTEST_SLOT:
         needed = rough_duration(len(names) * SHORTEST_SLOT)
         raise PlantwatchError(
@@ -82,7 +84,7 @@ def plan_attacks(pushes: Floats, names: list[str], random: np.random.Generator) 
         length = int(np.clip(random.lognormal(np.log(140), 0.55), 40, 540))
         if scenario.shape == "creep":
             length = int(random.integers(600, 720))
-        start = number * slot + int(random.integers(720, slot - length - 600))
+        start = first + number * slot + int(random.integers(720, slot - length - 600))
         _, smallest, largest = _POINTS[scenario.point]
         size = random.choice([-1, 1]) * smallest * (largest / smallest) ** random.random()
         spans.append(slice(start, start + length))

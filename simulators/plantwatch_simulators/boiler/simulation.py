@@ -29,19 +29,25 @@ _ORIFICE = 63.8  # l/h for a differential pressure of 1 mmH2O
 
 
 def simulate_boiler(
-    seconds: float, *, seed: int = 0, attacks: int | Sequence[str] = 0, start: int = EPOCH
+    seconds: float,
+    *,
+    seed: int = 0,
+    attacks: int | Sequence[str] = 0,
+    calm: int = 0,
+    start: int = EPOCH,
 ) -> Simulation:
     """A synthetic run from `start`, in nanoseconds since 1970.
 
     `attacks` is scenario names, or how many to draw; none is drawn twice before all have been.
-    Runs that differ only in `attacks` share their operators, load and noise.
+    They are spread over all but the first `calm` seconds.
+    Runs that differ only in their attacks share their operators, load and noise.
     """
     rows = count_rows(seconds, 1)
     operators, grid, noise, attacker = np.random.default_rng([seed, start]).spawn(4)
     names = _scenario_names(attacks, attacker)
     values = np.zeros((_WARM_UP + rows, len(TAGS)))
     pushes = np.zeros((len(values), 8))
-    spans = plan_attacks(pushes[_WARM_UP:], names, attacker)
+    spans = plan_attacks(pushes[_WARM_UP:], calm, names, attacker)
     _change_setpoints(values[:, :4], operators)
     _change_load(values[:, COLUMN["P4_ST_PO"]], grid)
     run_boiler(values, noise.standard_normal((len(values), DRAWS)), pushes)
