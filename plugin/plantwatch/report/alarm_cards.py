@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from plantwatch.config import Config
+from plantwatch.detectors.contract import Check
 from plantwatch.durations import SECOND, rough_duration
 from plantwatch.invariants.equation import EquationError, Term, parse_equation
 from plantwatch.report.findings import CloseUp, Findings
@@ -15,7 +16,7 @@ from plantwatch.report.timeline import Timeline
 from plantwatch.results import Alarm
 
 MOST_LISTED = 1_000
-_PLOTS_OF_A_KIND = 2
+_PLOTS, _COMPARISONS = 4, 2  # for each alarm; the rest are of its suspects
 _POINTS = 360
 
 
@@ -53,19 +54,17 @@ def _plots(
         bands=[Band(alarm.start, alarm.last + timeline.period, alarm.kind)],
         points=_POINTS,
     )
-    compared = [one for one in view.comparisons if not np.isnan(one.expected).all()]
-    for comparison in compared[:_PLOTS_OF_A_KIND]:
+    targets: set[str] = set()
+    for comparison in view.comparisons:
         check = model.detectors[comparison.detector].checks[comparison.column]
-        try:
-            target = parse_equation(check.equation).target
-        except EquationError:  # a plugin's check need not be an equation
-            title, unit = check.name, ""
-        else:
-            title, unit = check.equation, _unit(config, target)
+        target, unit = _target(config, check)
+        if target in targets or len(targets) == _COMPARISONS or np.isnan(comparison.expected).all():
+            continue
+        targets.add(target)
         observed = Line("observed", comparison.observed)
         expected = Line("expected", comparison.expected, "expected")
-        yield plot(title, lines=[observed, expected], unit=unit)
-    for tag in alarm.suspects[: 2 * _PLOTS_OF_A_KIND - len(compared[:_PLOTS_OF_A_KIND])]:
+        yield plot(target, lines=[observed, expected], unit=unit)
+    for tag in alarm.suspects[: _PLOTS - len(targets)]:
         column, settings = model.tags.index(tag), config.tag(tag)
         low, high = float(model.profile.low[column]), float(model.profile.high[column])
         yield plot(
@@ -74,6 +73,16 @@ def _plots(
             unit=settings.unit,
             usual=(low, high) if low < high else None,
         )
+
+
+def _target(config: Config, check: Check) -> tuple[str, str]:
+    """What a check predicts, in words, and its unit."""
+    try:
+        target = parse_equation(check.equation).target
+    except EquationError:  # a plugin's check need not be an equation
+        return check.name, ""
+    inner = target.args[0].text() if target.op == "d" else None
+    return f"Change in {inner}" if inner else target.text(), _unit(config, target)
 
 
 def _unit(config: Config, term: Term) -> str:

@@ -5,7 +5,7 @@ const DAY = 864e5;
 const TIME_STEPS = [
   ...[1, 10, 100, 200, 500],
   ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map((seconds) => seconds * 1e3),
-  ...[1, 2, 3, 6, 12, 24, 48, 168, 336].map((hours) => hours * 36e5),
+  ...[1, 2, 3, 6, 12, 24, 48, 96, 168, 336].map((hours) => hours * 36e5),
 ];
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 const clocks = new Map();

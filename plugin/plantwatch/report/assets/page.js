@@ -30,7 +30,7 @@ function shorten(list) {
     const words = filter.value.toLowerCase().split(/\s+/);
     let matches = 0;
     items.forEach((item, n) => {
-      item.hidden = !words.every((word) => texts[n].includes(word)) || ++matches > most;
+      item.hidden = !words.every((word) => texts[n].includes(word)) || (++matches > most && !item.open);
     });
     more.hidden = matches <= most;
     more.textContent = `Show more (${matches - most} left)`;

@@ -69,7 +69,7 @@ class Plot {
     if (!width) return;
     const [top, bottom] = [8, this.lanes.length ? 200 : 134];
     const floor = bottom + (this.lanes.length ? 8 + LANE * this.lanes.length : 0);
-    [this.left, this.right] = [this.lanes.length ? 96 : 68, width - 4];
+    [this.left, this.right] = [this.lanes.length ? 104 : 68, width - 4];
     const [first, last] = this.view.map((time) => this.bin(time));
     const ranges = this.lines.map((line) => this.range(line, first, last));
     const [low, high] = [Math.min(...ranges.map((r) => r[0])), Math.max(...ranges.map((r) => r[1]))];
