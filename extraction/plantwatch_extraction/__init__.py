@@ -1,1 +1,1 @@
-"""Proposes invariants from plant documents."""
+"""Proposes invariants from plant documents, and reports what history says of them."""

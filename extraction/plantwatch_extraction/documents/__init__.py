@@ -1,0 +1,1 @@
+"""Documents, parsed into text, tables and figures with page numbers."""

@@ -1,0 +1,54 @@
+"""Tag lists, as CSV or as spreadsheets."""
+
+import csv
+import io
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from plantwatch.errors import PlantwatchError
+from plantwatch.settings import read_text
+from plantwatch_extraction.documents.document import Document, row_of, table
+
+_SEPARATORS = "\t;|,"
+
+
+def read_csv(path: Path, name: str, images: bool) -> Document:
+    text = read_text(path)
+
+    def rows(separator: str) -> "csv._reader":
+        return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+    def rows_split(separator: str) -> int:
+        return sum(len(row) > 1 for row in islice(rows(separator), 200))
+
+    try:
+        # Descriptions hold commas, so the separator is the one that splits the most rows.
+        found = [row_of(cells) for cells in rows(max(_SEPARATORS, key=rows_split))]
+    except csv.Error as error:
+        raise PlantwatchError(f"{path}: not a CSV table: {error}; is a quote left open?") from None
+    return Document.of(name, [table(name, None, found, "")])
+
+
+def read_spreadsheet(path: Path, name: str, images: bool) -> Document:
+    """Each sheet is a page."""
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                title: book.get_sheet_by_name(title).to_python() for title in book.sheet_names
+            }
+    except CalamineError as error:
+        raise PlantwatchError(f"{path}: cannot be read as a spreadsheet: {error}") from None
+    return Document.of(
+        name,
+        (
+            table(name, page, (row_of([_typed(cell) for cell in row]) for row in rows), title)
+            for page, (title, rows) in enumerate(sheets.items(), 1)
+        ),
+    )
+
+
+def _typed(cell: object) -> object:
+    """A whole number as it was typed, since spreadsheets hold 101 as 101.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

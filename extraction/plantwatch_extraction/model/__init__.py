@@ -1,0 +1,1 @@
+"""Hypotheses from a language model: retrieval, the endpoint and the tree of questions."""

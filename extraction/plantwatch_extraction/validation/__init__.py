@@ -1,0 +1,1 @@
+"""Judging hypotheses on history. Nothing here needs the `extract` extra."""
