@@ -14,6 +14,7 @@ from plantwatch.files import replacing
 from plantwatch.history.reading import open_all
 from plantwatch.history.settings import HistorySettings
 from plantwatch.history.survey import Survey, survey
+from plantwatch.live.settings import WatchSettings
 from plantwatch.settings import parse_table
 
 _STAMP = "# Written by `plantwatch init`, which will not replace this file once it is edited: "
@@ -70,7 +71,8 @@ def init(
     table = {key: value for key, value in given.items() if value} | {"period": period or 1}
     plant = parse_table(PlantSettings, table, path, "plant")
     chosen = parse_table(HistorySettings, dict(settings or {}), path, "history")
-    readers = open_all(Config(path, plant, chosen, {}, [], [], [], [], {}), history)
+    draft = Config(path, plant, chosen, WatchSettings(), {}, [], [], [], [], {})
+    readers = open_all(draft, history)
     if path.exists() and any(Path(s).exists() and path.samefile(s) for s in history):
         raise PlantwatchError(f"{path}: this is the history itself; name another file")
     body = _render(plant, chosen, survey(readers, plant.period if period else None))

@@ -43,7 +43,7 @@ class CsvTable(Table):
         lines: list[str] = []
         for chunk in self._chunks(0, CHUNK):
             lines += islice(io.StringIO(chunk.decode()), rows - len(lines))
-            if len(lines) >= (40 if rows == HEAD_ROWS else rows):  # fewer will do if they are long
+            if len(lines) >= (40 if rows == HEAD_ROWS else rows):  # few will do if they are long
                 break
         if any("\0\0\0" in line or line.count("\0") > len(line) / 3 for line in lines[:1]):
             raise self._not_text(1)

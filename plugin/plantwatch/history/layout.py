@@ -130,6 +130,7 @@ def _wide(
 
 def _holding(header: Header, tags: dict[str, int], settings: HistorySettings) -> set[str]:
     """An export that writes only what changed is largely empty; elsewhere, empty is a hole."""
+    tags = {tag: at for tag, at in tags.items() if not is_label(tag, settings)}
     if settings.empty_cells:
         return set(tags) if settings.empty_cells == "hold" else set()
     empty = {tag: _cells(header, at).count("") / len(header.rows) for tag, at in tags.items()}

@@ -57,8 +57,15 @@ def read_history(
 
 def stream_history(config: Config, source: StrPath, tags: Sequence[str]) -> Iterator[Recording]:
     """Successive pieces of one file, in bounded memory."""
-    wanted = _Wanted.of(open_history(config, source), tags)
-    yield from wanted.pieces(config, in_order(wanted.reader, wanted.names))
+    return stream_reader(config, open_history(config, source), tags)
+
+
+def stream_reader(
+    config: Config, reader: HistoryReader, tags: Sequence[str]
+) -> Iterator[Recording]:
+    """`stream_history` for a source that is already open."""
+    wanted = _Wanted.of(reader, tags)
+    return wanted.pieces(config, in_order(reader, wanted.names))
 
 
 def open_all(config: Config, sources: Sequence[StrPath] | StrPath) -> list[HistoryReader]:
@@ -128,7 +135,7 @@ class _Wanted:
     def pieces(self, config: Config, batches: Iterable[Batch]) -> Iterator[Recording]:
         reader, count = self.reader, len(self.found)
         columns = [n for n, tag in enumerate(self.tags) if tag in self.found]
-        seen = None
+        seen, marks = None, np.full(1, np.nan)
         for block in steps(config, [*self.found, *self.names[count:]], batches, reader.name):
             values = block.values[:, :count]
             if seen is None or not seen.all():
@@ -136,7 +143,10 @@ class _Wanted:
             if count < len(self.tags):
                 values = np.full((len(block), len(self.tags)), np.nan)
                 values[:, columns] = block.values[:, :count]
-            labels, unlabelled = split_labels(block.values[:, -1]) if reader.label else (None, None)
+            labels = unlabelled = None
+            if reader.label:
+                marks = _through_gaps(block.values, np.nan if block.restart else marks[-1])
+                labels, unlabelled = split_labels(marks)
             yield Recording(
                 self.tags,
                 block.times,
@@ -192,6 +202,15 @@ class _Store:
             labels,
             unlabelled,
         )
+
+
+def _through_gaps(values: Floats, before: float) -> Floats:
+    """The last column's labels, held while all is silent, so that a gap splits no attack."""
+    marks = np.r_[before, values[:, -1]]
+    silent = np.isnan(values[:, -1])
+    silent[silent] = np.isnan(values[silent]).all(axis=1)
+    held: Floats = marks[np.maximum.accumulate(np.where(silent, 0, np.arange(1, len(marks))))]
+    return held
 
 
 def _some(tags: Sequence[str], most: int = 20) -> str:

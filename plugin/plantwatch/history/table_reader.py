@@ -123,7 +123,9 @@ class TableReader(HistoryReader):
                 values[n], empty[n] = read_numbers(cells.columns[at], self._decimal, parse)
             unknown = np.isnan(values) & timed
             for n in np.flatnonzero(unknown.any(axis=1)).tolist():
-                if tags[n] != self.label:
+                if tags[n] == self.label:
+                    values[n, empty[n]] = 0  # people mark only the attacks
+                else:
                     self._count(tally, _UNREAD, unknown[n] & ~empty[n], cells, columns[n])
                     if not holding[n]:
                         self._count(tally, _EMPTY, unknown[n] & empty[n], cells, columns[n])
