@@ -36,7 +36,7 @@ equation = "pressure ~ speed"
 
 def simulate(rows, seed):
     random, steps = np.random.default_rng(seed), np.arange(rows)
-    valve, speed = 50 + 20 * np.sin(steps / 17), 1400 + 100 * np.sin(steps / 29)
+    valve, speed = random.uniform([30, 1300], [70, 1500], (rows, 2))[steps // 5].T
     values = np.column_stack([valve, 400 + 2 * valve, speed, speed / 100])
     values += random.normal(size=values.shape) * [0.2, 0.5, 1, 0.02]
     return (1_600_000_000 + steps) * 10**9, values
@@ -75,6 +75,9 @@ class Collector(Sink):
 
     def column(self, name):
         return np.concatenate([getattr(results, name) for results in self.results])
+
+    def scores(self, detector):
+        return np.vstack([results.detectors[detector].score for results in self.results])
 
     def steps(self):
         return sum(len(results.times) for results in self.results)
@@ -130,8 +133,9 @@ class Rig:
 
     def offline(self):
         engine = Engine(load_model(self.path))
-        (results,) = engine.step(Block(self.times, self.values, True))
-        return results
+        sink = Collector()
+        sink.results += engine.step(Block(self.times, self.values, True))
+        return sink
 
     def watch(self, start, end, **options):
         self.send(start, end)

@@ -132,10 +132,10 @@ def test_a_killed_watcher_resumes_its_alarm_and_sigterm_drains(rig, mosquitto, i
             process.wait()
     offline = rig.offline()
     scores = [point["score"] for point in influxdb.query("SELECT * FROM plantwatch_plant")]
-    np.testing.assert_allclose(scores, offline.score[~np.isnan(offline.score)], rtol=1e-9)
+    np.testing.assert_allclose(scores, offline.column("score"), rtol=1e-9)
     (alarm,) = influxdb.query("SELECT * FROM plantwatch_alarm")
     assert (alarm["time"], alarm["end"] * 10**6) == (
-        offline.alarms[0].start,
-        offline.alarms[0].last,
+        offline.alarms()[0].start,
+        offline.alarms()[0].last,
     )
     assert influxdb.query(f"SELECT * FROM plantwatch_score WHERE time > {rig.times[570]}")

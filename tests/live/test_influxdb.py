@@ -99,9 +99,9 @@ def test_thinning_keeps_every_flag_peak_and_step_around_an_alarm(rig, database, 
     blocks = [Block(rig.times[n : n + size], rig.values[n : n + size]) for n in range(0, 600, size)]
     parcels = [p for block in blocks for one in engine.step(block) for p in encoder.encode(one)]
     sink_for(database).deliver(b"".join(parcel.payload for parcel in parcels + encoder.rest()))
-    around = np.convolve(whole.alarm, np.ones(2 * AROUND + 1), "same") > 0
+    around = np.convolve(whole.column("alarm"), np.ones(2 * AROUND + 1), "same") > 0
     for name, detector in engine.detectors.items():
-        for check, scores in zip(detector.checks, whole.detectors[name].score.T, strict=True):
+        for check, scores in zip(detector.checks, whole.scores(name).T, strict=True):
             where = f"WHERE detector = '{name}' AND \"check\" = {quote_string(check.name)}"
             written = np.isin(rig.times, times_of(database, "plantwatch_score", where))
             assert written[(scores >= 0.8) | (around & ~np.isnan(scores))].all()

@@ -31,10 +31,10 @@ def test_live_equals_backtest_across_a_restart_in_one_alarm(rig):
     offline = rig.offline()
     for name in ("times", "score", "alarm"):
         live = np.concatenate([first.column(name), second.column(name)])
-        np.testing.assert_allclose(live, getattr(offline, name), rtol=1e-9)
+        np.testing.assert_allclose(live, offline.column(name), rtol=1e-9)
     (before,), (after,) = first.alarms(), second.alarms()
     assert before.open
-    assert (after.start, after.last) == (before.start, offline.alarms[0].last)
+    assert (after.start, after.last) == (before.start, offline.alarms()[0].last)
     assert (first.watched.alarms, second.watched.alarms) == (1, 0)
 
 
@@ -44,8 +44,8 @@ def test_a_crash_between_checkpoints_resumes_from_the_journal(rig, monkeypatch):
             rig.send(start, start + 100)
             wait_for(lambda start=start: sink.steps() == start + 100)
             patch.setattr(checkpoint.Checkpoint, "renew", lambda self: None)
-    resumed = rig.watch(300, 600).results[0].detectors["ssr"].score
-    expected = rig.offline().detectors["ssr"].score[300 : 300 + len(resumed)]
+    resumed = rig.watch(300, 600).scores("ssr")
+    expected = rig.offline().scores("ssr")[300:]
     assert not np.isnan(resumed).any()
     np.testing.assert_allclose(resumed, expected, rtol=1e-9)
 
