@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from plantwatch.detectors.contract import Scores as Scores
     from plantwatch.detectors.training import Training as Training
     from plantwatch.engine import Engine as Engine
+    from plantwatch.evaluation.evaluating import evaluate as evaluate
     from plantwatch.history.reading import read_history as read_history
     from plantwatch.initialise import init as init
     from plantwatch.scoring import score as score
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from plantwatch.training_run import train as train
 
 _MODULES = {
+    "evaluate": "evaluation.evaluating",
     "check_detector": "detectors.conformance",
     "load_config": "config",
     "Settings": "settings",

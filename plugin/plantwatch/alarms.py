@@ -18,6 +18,7 @@ from plantwatch.tracking import MOST_OPEN, Tracked, Wiring, follow, rank_tags
 _OFF_DELAY = 15.0  # seconds below the clearing level before an alarm ends
 _BRIDGED_GAP = 3600.0  # seconds; an alarm stays one alarm across a shorter gap
 _WARM_UP = 32  # steps that an alarm is held after such a gap, while windows fill again
+HOLD = 2
 _EVIDENCE = 3
 _BYSTANDER = 0.6  # blame for the other tags of a check, against 1 for the tag that it predicts
 _HEADLINES = {
@@ -30,7 +31,7 @@ class Alarms:
     def __init__(self, panel: Panel, tags: Sequence[str], period: float) -> None:
         self._panel = panel
         self._tags = tags
-        self._hold = max(1, math.ceil(_OFF_DELAY / period))
+        self._hold = max(HOLD, math.ceil(_OFF_DELAY / period))
         self._bridged = max(_BRIDGED_GAP, 10 * period) * SECOND
         self._gains = {name: 1 / panel.levels[name] for name in panel.voters}
         self._wiring = _wire(panel, tags)

@@ -16,6 +16,7 @@ from plantwatch.tails import Tail
 
 MONTH = 30 * 86400.0
 CAP = 1.3
+REACH = 0
 LEAST_SLOPE = 0.08
 
 
@@ -33,6 +34,7 @@ def calibrate(peaks: Floats, seconds: float, false_alarms_per_month: float) -> C
     if not checks:
         return Calibration(np.empty(0), 0)
     allowed = false_alarms_per_month * seconds / MONTH
+    allowed = max(allowed, REACH)
     folds = [fold for fold in np.array_split(np.arange(bins), FOLDS) if len(fold)]
     tails = [Tail.fit(np.delete(peaks, fold, axis=0), LEAST_SLOPE) for fold in folds]
     plant = np.concatenate(

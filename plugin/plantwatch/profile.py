@@ -25,8 +25,8 @@ class Profile:
     """The mean size of a change."""
     changing: Floats
     """The share of steps with a change."""
-    rising: Floats
-    """The share of changes that were upwards."""
+    totaliser: Bools
+    """Whether it only counts up, but for the odd rollover or reset. Its value then says nothing."""
     states: Floats
     """Tags by `MOST_STATES`: the values of a tag that takes a few whole numbers, else NaN."""
 
@@ -39,6 +39,11 @@ class Profile:
         return self.high > self.low
 
     @property
+    def lively(self) -> Bools:
+        """Whether it is a measurement that changes often, unlike a state, setting or count."""
+        return ~self.discrete & ~self.totaliser & (self.changing > 0.02)
+
+    @property
     def magnitude(self) -> Floats:
         return np.maximum(np.abs(self.low), np.abs(self.high))
 
@@ -46,6 +51,7 @@ class Profile:
 def profile_of(values: Floats) -> Profile:
     sums, states = _summarise(values)
     count, low, high, first, total, squares, smallest, moved, changes, rises = sums
+    totaliser = (rises >= 6) & (rises >= 0.97 * changes)
     with np.errstate(all="ignore"):
         blank = np.where(count > 0, 0.0, np.nan)
         shift = total / count
@@ -58,8 +64,8 @@ def profile_of(values: Floats) -> Profile:
             np.where(changes > 0, smallest, 0) + blank,
             moved / np.maximum(changes, 1) + blank,
             changes / count,
-            rises / np.maximum(changes, 1) + blank,
-            np.sort(states),
+            totaliser,
+            np.where(totaliser[:, None], np.nan, np.sort(states)),
         )
 
 

@@ -16,9 +16,9 @@ _USUAL = 1 / 4096
 
 def rounding_table(profile: Profile) -> Floats:
     """By tag: the step in training, and the step to assume before and after a first change."""
-    analog = np.nan_to_num(np.where(profile.changing > 0.05, profile.magnitude, 0))
-    trained = np.where(profile.discrete, np.inf, np.nan_to_num(profile.resolution))
-    trained = np.where(profile.discrete | (profile.changing > 0.05), trained, 0)
+    analog = np.where(profile.lively, profile.magnitude, 0)
+    trained = np.where(profile.lively | profile.totaliser, profile.resolution, 0)
+    trained[profile.discrete] = np.inf
     return np.array([trained, analog * _USUAL, analog * _COARSEST])
 
 

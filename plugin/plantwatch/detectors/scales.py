@@ -21,8 +21,13 @@ K = np.array([1.5, 1e9, 2.5, 1.0, 3, 3, 3])
 SIGMAS = 4.5
 TIMES = 0.1
 CLIP = 4.0
-SPANS_NEEDED = 12
+SPANS_NEEDED = 5
 SMALL = 8.0
+W = 0.25
+FLOOR = 0.0
+DRIFT = 8.0
+INSTANT = 1.3
+WHITE = 1.0
 
 
 def cold_lanes(checks: int) -> Floats:
@@ -30,7 +35,11 @@ def cold_lanes(checks: int) -> Floats:
 
 
 def fit_lanes(
-    blocks: Iterable[tuple[int, bool, Floats]], rows: int, scale: Floats, size: Floats
+    blocks: Iterable[tuple[int, bool, Floats]],
+    rows: int,
+    scale: Floats,
+    size: Floats,
+    drift: Floats,
 ) -> Floats:
     """Limits from held-out deviations: each block's first row, whether it restarts, and its values.
 
@@ -49,14 +58,19 @@ def fit_lanes(
             peaks.add(row + first, highest.reshape(1, -1))
     spread = np.sqrt(squares / np.maximum(count, 1))
     # Averaging cannot do better than on independent rows, whatever a short history suggests.
-    spread = np.maximum(spread, np.outer(np.where(SIZES, 0.6, 1) / np.sqrt(SPANS), scale))
+    spread = np.maximum(spread, np.outer(np.where(SIZES, 0.6, WHITE) / np.sqrt(SPANS), scale))
     # A deviation that averaging does not shrink wanders slowly, so the history holds few samples.
-    slow = np.clip((spread[-1] / np.maximum(spread, 1e-300)) ** 2, 0, 1)
-    samples = np.maximum(count, 1) / np.maximum(SPANS[:, None], SPANS[-1] * slow)
-    gaussian = SIGMAS * spread * (1 + SMALL / samples)
+    usable = SPANS[:, None] * SPANS_NEEDED <= count
+    memory = np.max(
+        np.where(usable & ~SIZES[:, None], SPANS[:, None] * (spread / scale) ** 2, 1), axis=0
+    )
+    samples = np.maximum(count, 1) / np.maximum(SPANS[:, None] * W, memory)
+    gaussian = np.maximum(SIGMAS * spread * (1 + SMALL / samples), FLOOR * scale)
+    gaussian = np.hypot(gaussian, DRIFT * drift)
     limits = np.maximum(gaussian, Tail.fit(peaks.values).peak(TIMES).reshape(LANES, checks))
+    limits[0] *= INSTANT
     limits[SPANS[:, None] * SPANS_NEEDED > count] = np.inf
-    return np.vstack([1 / limits, size, CLIP * scale])
+    return np.vstack([1 / limits, size, np.maximum(CLIP * scale, 2.5 * gaussian[3])])
 
 
 @compiled

@@ -19,7 +19,7 @@ MOST_TERMS = 24
 DEEPEST = 16
 LONGEST_LOOKBACK = 100_000
 
-TEMPORAL = ("d", "lag", "mean")
+TEMPORAL = ("d", "rise", "lag", "mean")
 FUNCTIONS = (*TEMPORAL, "sqrt", "abs")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 3}
@@ -44,7 +44,7 @@ class Term:
     args: tuple["Term", ...] = ()
     name: str = ""
     number: float = 0.0
-    """The value of a number, the exponent of a power, or the steps of `d`, `lag` and `mean`."""
+    """The value of a number, the exponent of a power, or how many steps it looks over."""
 
     @cached_property
     def tags(self) -> tuple[str, ...]:
@@ -71,7 +71,7 @@ class Term:
             return number
         first = self.args[0]
         if self.op in FUNCTIONS:
-            counted = self.op in TEMPORAL and (self.op != "d" or self.number != 1)
+            counted = self.op in TEMPORAL and (self.op in ("lag", "mean") or self.number != 1)
             return f"{self.op}({first.text()}{f', {number}' if counted else ''})"
         if self.op in COMPARISONS:
             return f"({first.text()} {self.op} {self.args[1].text()})"
@@ -92,7 +92,7 @@ def number(value: float) -> Term:
 
 
 def over(function: str, term: Term, steps: int) -> Term:
-    """`d`, `lag` or `mean` of a term."""
+    """`d`, `rise`, `lag` or `mean` of a term."""
     return Term(function, (term,), number=float(steps))
 
 

@@ -29,7 +29,6 @@ BALANCES = (8, 32)
 _ROWS_PER_SPAN = 100  # a history must hold this many of a span for it to be tried
 _SWITCHES = 4  # on/off states tried in products
 LEAST_SKILL = 0.1
-FORMS = ("relation", "backup", "dynamics", "forecast", "balance")
 _DESCRIPTIONS = {
     "relation": "{target} follows {others}.",
     "backup": "{target} follows {others}.",
@@ -51,7 +50,10 @@ def mine(training: Training, known: Sequence[Invariant] = ()) -> list[Invariant]
         if span * _ROWS_PER_SPAN <= len(training.values)
         and (span == 2 or span * training.period <= 7200)
     ]
-    features = {int(column): _features(training.tags[column], spans) for column in usable}
+    features = {
+        int(column): _features(training.tags[column], spans, profile.totaliser[column])
+        for column in usable
+    }
     terms = [term for own in features.values() for term in own]
     rows = ROWS if len(usable) <= SMALL_PLANT else _ROWS_OF_A_LARGE_PLANT
     sample = dict(zip(terms, _filled(training.sample(terms, rows)), strict=True))
@@ -72,8 +74,10 @@ def mine(training: Training, known: Sequence[Invariant] = ()) -> list[Invariant]
     return found
 
 
-def _features(name: str, spans: Sequence[int]) -> list[Term]:
+def _features(name: str, spans: Sequence[int], totaliser: bool) -> list[Term]:
     x = tag(name)
+    if totaliser:
+        return [over("rise", x, span) for span in (1, *spans) if span == 1 or span in BALANCES]
     return [
         x,
         over("lag", x, 1),
@@ -133,33 +137,32 @@ class _Pool:
         }
 
     def equations(self, name: str) -> Iterator[tuple[str, Equation]]:
-        y, op = tag(name), self._op
-        other, differenced = self._owner != name, op == "d"
-        steady = other & ((op == "tag") | (op == "mean") | (op == "lag"))
+        profile, column = self._training.profile, self._training.columns[name]
+        if not (profile.lively | profile.discrete | profile.totaliser)[column]:
+            return  # a setpoint is the operator's to choose
+        y, op, other = tag(name), self._op, self._owner != name
+        steady, past = other & np.isin(op, ("tag", "mean", "lag")), op == "lag"
         if relation := self._search(y, steady):
             yield "relation", relation
-            rest = steady & (self._owner != relation.terms[0].tags[0])
-            if "backup" in FORMS and (backup := self._search(y, rest)):
-                yield "backup", backup
-        if self._training.profile.discrete[self._training.columns[name]]:
+        if profile.discrete[column]:
             return  # when a state switches is a rule, not an equation
-        past = op == "lag"
-        change = over("d", y, 1)
-        near = past | (other & (~differenced | (self._span == 1)))
+        if relation and (backup := self._search(y, steady & (self._owner != relation.tags[1]))):
+            yield "backup", backup
+        change = "rise" if profile.totaliser[column] else "d"
+        near = past | steady | (other & (op == "d") & (self._span == 1))
         for form, allowed in (("dynamics", near), ("forecast", past)):
-            if form in FORMS and (equation := self._search(change, allowed)):
+            if equation := self._search(over(change, y, 1), allowed):
                 yield form, equation
         for span in sorted(BALANCES, reverse=True):
-            if "balance" in FORMS and (change := over("d", y, span)) in self._index:
-                if equation := self._search(change, other & (self._span == span) & ~differenced):
-                    yield "balance", equation
-                    break
+            means = other & (op == "mean") & (self._span == span)
+            if equation := self._search(over(change, y, span), means):
+                yield "balance", equation
+                break
 
     def _search(self, target: Term, allowed: Bools) -> Equation | None:
         """The best equation for `target`, if other tags add to what its own past tells."""
-        name, at = target.tags[0], self._index[target]
-        deviation = self._moments.deviation[at]
-        if deviation == 0:
+        name, at = target.tags[0], self._index.get(target)
+        if at is None or (deviation := self._moments.deviation[at]) == 0:
             return None
         resolution = self._training.profile.resolution[self._training.columns[name]]
         discrete = self._training.profile.discrete[self._training.columns[name]]

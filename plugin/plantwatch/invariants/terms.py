@@ -15,8 +15,8 @@ from plantwatch.arrays import Floats, Ints, compiled
 from plantwatch.invariants.equation import COMPARISONS, TEMPORAL, Term
 
 _OPS = ("tag", "number", *TEMPORAL, "sqrt", "abs", "^", "*", "/", "+", "-", *COMPARISONS)
-_TAG, _NUMBER, _D, _LAG, _MEAN, _SQRT, _ABS, _POWER, _TIMES, _OVER, _PLUS, _MINUS = range(12)
-_LESS, _AT_MOST, _MORE, _AT_LEAST, _EQUAL, _UNEQUAL = range(12, 18)
+_TAG, _NUMBER, _D, _RISE, _LAG, _MEAN, _SQRT, _ABS, _POWER, _TIMES, _OVER, _PLUS, _MINUS = range(13)
+_LESS, _AT_MOST, _MORE, _AT_LEAST, _EQUAL, _UNEQUAL = range(13, 19)
 _HEADER = 3  # before each ring of past values: its position, its sum and its count of unknowns
 _HUGE = 1e100  # beyond this, sums of squares would overflow
 
@@ -47,7 +47,7 @@ class TermTable:
     def cold_memory(self) -> Floats:
         """The past of every term, all unknown."""
         memory = np.full(self._memory, np.nan)
-        temporal = np.isin(self._program[:, 0], (_D, _LAG, _MEAN))
+        temporal = np.isin(self._program[:, 0], (_D, _RISE, _LAG, _MEAN))
         starts = self._program[temporal, 3]
         memory[starts] = memory[starts + 1] = 0
         memory[starts + 2] = self._numbers[temporal]
@@ -82,9 +82,10 @@ def _evaluate(program: Ints, numbers: Floats, values: Floats, memory: Floats) ->
             _mean(nodes, node, a, int(number), memory, ring)
         elif op <= _LAG:
             _lag(nodes, node, a, int(number), memory, ring)
-            if op == _D:
+            if op != _LAG:
                 for t in range(rows):
-                    nodes[node, t] = nodes[a, t] - nodes[node, t]
+                    change = nodes[a, t] - nodes[node, t]
+                    nodes[node, t] = np.nan if op == _RISE and change < 0 else change
         elif op == _TIMES or (op == _POWER and number == 2):
             b = b if op == _TIMES else a
             for t in range(rows):

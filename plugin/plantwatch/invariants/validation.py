@@ -7,26 +7,24 @@ by more than chance would between drifting tags, with errors and coefficients st
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from plantwatch.arrays import Floats
 from plantwatch.detectors.training import FOLDS, Training
 from plantwatch.errors import did_you_mean
+from plantwatch.invariants.evidence import SIGNIFICANT, Evidence, independent_samples, weigh
 from plantwatch.invariants.invariant import Invariant
-from plantwatch.invariants.regression import folds, held_out_residuals, least_squares, samples
+from plantwatch.invariants.regression import folds, least_squares, samples
 from plantwatch.invariants.verdict import Coefficient, Status, Verdict
 from plantwatch.progress import progress
 
 _ROWS = 20_000
 _ROWS_IN_ALL = 20_000_000
 _ROWS_PER_TERM = 10
-_FEWEST_BLOCKS = 24
+_FEWEST_CHANGES = 10
 LEAST_SKILL = 0.1
-LEAST_SIGNIFICANCE = 5.0  # in standard errors; high, as many equations and time scales are tried
-WIDEST_SPREAD = 30.0  # of mean squared error, between folds
-_ENOUGH_TO_REFUTE = 30  # independent samples
+_WIDEST_SPREAD = 30.0  # of mean squared error, between folds
 
 
 def validate_invariants(invariants: Sequence[Invariant], training: Training) -> list[Verdict]:
@@ -66,104 +64,55 @@ def _judge(invariant: Invariant, sample: Floats) -> Verdict:
     if not np.ptp(x[~own], axis=1).any():
         return Verdict(invariant, "undecided", f"{', '.join(still)} never varies in this history")
 
-    residual, baseline = held_out_residuals(y, x), held_out_residuals(y, x[own])
+    evidence = weigh(y, x, own)
     by_fold = [_fit_fold(y[fold], x[:, fold]) for fold in folds(len(y))]
-    errors = np.array([np.mean(residual[fold] ** 2) for fold in folds(len(y))])
-    evidence = _weigh(y, x, own, residual, baseline)
     names = ["intercept", *map(str, equation.terms)]
-    status, reason = _rule(evidence, errors, _unsteady(names, by_fold, least_squares(y, x)))
-    if still and status == "accepted":
+    status: Status = "accepted"
+    reason = f"it removes {min(evidence.skill, 0.9999):.2%} of held-out squared error"
+    if fault := _fault(evidence) or _unsteady(names, by_fold, least_squares(y, x)):
+        status, reason = "rejected", fault
+        if _seldom_changes(y[None]) or _seldom_changes(x[~own]):
+            status, reason = "undecided", "its tags change too seldom in this history to tell"
+        elif (
+            evidence.significance < SIGNIFICANT
+            and _predicts(evidence)
+            and not evidence.contradicted
+        ):
+            status, reason = "undecided", "it fits, but so might any tags that drift this slowly"
+    elif still:
         reason += f"; {', '.join(still)} never varies here, so its coefficient cannot be told"
     coefficients: tuple[Coefficient, ...] = ()
     if status == "accepted" or invariant.origin != "mined":
         coefficients = _coefficients(names, y, x, by_fold)
-    return Verdict(invariant, status, reason, evidence.skill, coefficients, tuple(errors.tolist()))
+    errors = tuple(evidence.errors.tolist())
+    return Verdict(invariant, status, reason, evidence.skill, coefficients, errors)
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    skill: float
-    """Held out, at the best time scale."""
-    fit: float
-    """The same in sample, row by row."""
-    significance: float
-    independent: float
-    """How many independent samples the history amounts to."""
-    worse: int
-    """Folds in which the baseline predicts better."""
-    variance: float
+def _predicts(evidence: Evidence) -> bool:
+    return evidence.skill >= LEAST_SKILL and evidence.worse <= FOLDS // 2
 
 
-def _weigh(y: Floats, x: Floats, own: np.ndarray, residual: Floats, baseline: Floats) -> _Evidence:
-    left, rest = (
-        y - beta[0] - beta[1:] @ part for part in (x, x[own]) for beta in [least_squares(y, part)]
-    )
-    skill, significance = -np.inf, 0.0
-    span = 1
-    while span == 1 or len(y) // span >= _FEWEST_BLOCKS:
-        error, base, whole = (_block_means(series, span) for series in (residual, baseline, rest))
-        # A baseline fitted elsewhere is needlessly bad for a drifting target, so take the better.
-        here = _skill(error, base if base @ base < whole @ whole else whole)
-        explained = whole - _block_means(left, span)
-        z = max(
-            _significance(whole, explained, len(x)),
-            _significance(np.diff(whole), np.diff(explained), len(x)),
-        )
-        significance = max(significance, z)
-        if span == 1 or z >= LEAST_SIGNIFICANCE:
-            skill = max(skill, here)
-        span *= 4
-    worse = sum(_skill(residual[fold], baseline[fold]) < 0 for fold in folds(len(y)))
-    independent = _independent(rest, rest - left)
-    return _Evidence(skill, _skill(left, rest), significance, independent, worse, float(rest.var()))
-
-
-def _rule(evidence: _Evidence, errors: Floats, unsteady: str) -> tuple[Status, str]:
-    false: Status = "rejected" if evidence.independent >= _ENOUGH_TO_REFUTE else "undecided"
-    few = "" if false == "rejected" else "; its tags change too seldom in this history to tell"
-    if evidence.significance < LEAST_SIGNIFICANCE:
-        return false, f"its terms follow the target no more than unrelated tags might{few}"
-    if evidence.skill < LEAST_SKILL or evidence.worse > FOLDS // 2:
+def _fault(evidence: Evidence) -> str:
+    """Why the evidence does not support the equation, or nothing."""
+    if evidence.significance < SIGNIFICANT:
+        return "its terms follow the target no more than unrelated tags might"
+    if not _predicts(evidence):
         if evidence.fit >= 2 * LEAST_SKILL:
-            return false, f"it fits, but coefficients from some folds fail in the others{few}"
-        gain = max(evidence.skill, 0)
-        return false, f"it predicts only {gain:.0%} better than the target does without it{few}"
-    if unsteady:
-        return "rejected", unsteady
-    # One bad fold may be a fault hidden in the history, and errors this small do not matter.
-    spread = np.sort(errors)[-2] / max(np.median(errors), 1e-2 * evidence.variance)
-    if spread > WIDEST_SPREAD:
-        return "rejected", f"its squared error is {spread:.0f} times larger in some folds"
-    return "accepted", f"it removes {min(evidence.skill, 0.9999):.2%} of held-out squared error"
+            return "it fits, but coefficients from some folds fail in the others"
+        return (
+            f"it predicts only {max(evidence.skill, 0):.0%} better than the target does without it"
+        )
+    # One bad fold may be a fault hidden in the history, and very small errors do not matter.
+    spread = np.sort(evidence.errors)[-2] / max(np.median(evidence.errors), evidence.variance / 100)
+    if spread > _WIDEST_SPREAD:
+        return f"its squared error is {spread:.0f} times larger in some folds"
+    return ""
 
 
-def _block_means(series: Floats, span: int) -> Floats:
-    means: Floats = series[: len(series) // span * span].reshape(-1, span).mean(axis=1)
-    return means
-
-
-def _skill(error: Floats, baseline: Floats) -> float:
-    return float(1 - error @ error / max(baseline @ baseline, 1e-300))
-
-
-def _correlation(a: Floats, b: Floats) -> float:
-    a, b = a - a.mean(), b - b.mean()
-    return float(a @ b / max(np.sqrt(a @ a) * np.sqrt(b @ b), 1e-300))
-
-
-def _independent(a: Floats, b: Floats) -> float:
-    """Bartlett's count of independent samples behind a correlation of two smooth series."""
-    size = 1 << (2 * len(a)).bit_length() - 1
-    first, second = (np.abs(np.fft.rfft(series - series.mean(), size)) ** 2 for series in (a, b))
-    overlap = first @ second * len(first) / max(first.sum() * second.sum(), 1e-300)
-    return float(len(a) / max(overlap, 1))
-
-
-def _significance(target: Floats, explained: Floats, terms: int) -> float:
-    """Fisher's z of their correlation, less what fitting so many terms gives by chance."""
-    spare = max(_independent(target, explained) - 2 - terms, 0)
-    z = np.arctanh(np.clip(_correlation(target, explained), 0, 1 - 1e-12)) * np.sqrt(spare)
-    return float(np.sqrt(max(z**2 - terms + 1, 0)))
+def _seldom_changes(series: Floats) -> bool:
+    changes = (np.diff(series) != 0).any(axis=0)
+    active = sum(changes[fold].any() for fold in folds(len(changes)))
+    return bool(changes.sum() < _FEWEST_CHANGES or active <= FOLDS // 2)
 
 
 def _fit_fold(y: Floats, x: Floats) -> tuple[Floats, Floats]:
@@ -175,7 +124,7 @@ def _fit_fold(y: Floats, x: Floats) -> tuple[Floats, Floats]:
     varies = np.ptp(x, axis=1) > 0
     unit = centred[varies] / scale[varies, None]
     inflation = np.diag(np.linalg.inv(unit @ unit.T + 1e-12 * np.eye(len(unit))))
-    spread = residual.std() * np.sqrt(len(y) / _independent(residual, residual))
+    spread = residual.std() * np.sqrt(len(y) / independent_samples(residual, residual))
     errors = np.full(len(beta), np.inf)
     errors[0] = 0
     errors[1:][varies] = (

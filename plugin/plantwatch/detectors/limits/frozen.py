@@ -35,7 +35,7 @@ class Frozen(Guard):
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
         profile = training.profile
-        columns = np.flatnonzero(~profile.discrete & (profile.changing > 0.02))
+        columns = np.flatnonzero(profile.lively)
         thinned = training.values[:: len(training.values) // _ROWS + 1]
         rests = np.array([_rests(thinned[:, column]) for column in columns]).reshape(-1, _RESTS)
         rests = np.column_stack(

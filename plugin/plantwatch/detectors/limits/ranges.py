@@ -30,7 +30,7 @@ class Ranges(Guard):
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
         profile = training.profile
-        columns = np.flatnonzero((profile.known > 0) & ~profile.discrete)
+        columns = np.flatnonzero((profile.known > 0) & ~profile.discrete & ~profile.totaliser)
         parts = [training.values[a:b] for a, b in pairwise(training.fold_edges())]
         lows = np.array([np.fmin.reduce(part, initial=np.nan)[columns] for part in parts])
         highs = np.array([np.fmax.reduce(part, initial=np.nan)[columns] for part in parts])

@@ -77,7 +77,7 @@ class Rules(Guard):
 def _find(training: Training) -> Iterator[list[float]]:
     """Each rule's switch, tag, state, sign and margin, then its late and early bounds by fold."""
     profile, values = training.profile, training.values
-    analog = np.flatnonzero(profile.varies & ~profile.discrete)
+    analog = np.flatnonzero(profile.varies & ~profile.discrete & ~profile.totaliser)
     fold_of = np.repeat(np.arange(FOLDS), np.diff(training.fold_edges()))
     binary = np.count_nonzero(~np.isnan(profile.states), axis=1) == 2
     for switch in np.flatnonzero(binary) if len(analog) else ():

@@ -22,6 +22,7 @@ from plantwatch.invariants.terms import TermTable
 from plantwatch.progress import progress
 
 EXTRAPOLATION = 0.5
+FOREIGN = 0.0
 STEADY = 0.5
 NOISE = True
 
@@ -58,7 +59,7 @@ class Residual(Detector):
     @classmethod
     def fit(cls, settings: Any, training: Training) -> Fit:
         profile, names = training.profile, np.array(training.tags)
-        moving = ~profile.discrete & (profile.changing > 0.05)
+        moving = profile.lively
         parameters = {
             "invariants": [
                 [one.name, one.equation, one.description] for one in training.invariants
@@ -69,9 +70,9 @@ class Residual(Detector):
         arrays, by_fold = fit_equations(_watched(parameters)[1], training)
         arrays["rounding"] = rounding_table(profile)
         detector = cls(training.tags, parameters, arrays)
-        scale, size, arrays["agility"] = arrays.pop("spread")
+        scale, size, drift, arrays["agility"] = arrays.pop("spread")
         held_out = detector._held_out(training, by_fold, "Setting residual limits")
-        arrays["lanes"] = scales.fit_lanes(held_out, len(training.values), scale, size)
+        arrays["lanes"] = scales.fit_lanes(held_out, len(training.values), scale, size, drift)
 
         def scores() -> Iterator[tuple[int, Floats]]:
             for row, restart, deviations in detector._held_out(training, by_fold, "Calibrating"):
@@ -133,6 +134,7 @@ class Residual(Detector):
             steps,
             *rounding,
             EXTRAPOLATION,
+            FOREIGN,
             self._arrays["agility"],
             last,
         )
@@ -166,6 +168,7 @@ def _compare(
     tags: Ints,
     gains: Floats,
     extrapolation: float,
+    foreign: float,
     agility: Floats,
     last: Floats,
 ) -> tuple[Floats, Floats, Floats]:
@@ -178,11 +181,12 @@ def _compare(
     observed = np.empty((checks, rows))
     for check in range(checks):
         target = index[starts[check]]
+        reach = fit[2, starts[check]] - fit[1, starts[check]]
         for t in range(rows):
             expected[check, t], deviations[check, t] = fit[0, starts[check]], 0.0
         for entry in range(starts[check] + 1, starts[check + 1]):
             node, beta, low, high = index[entry], fit[0, entry], fit[1, entry], fit[2, entry]
-            doubt = extrapolation * abs(beta)
+            doubt = extrapolation * abs(beta) + foreign * reach / max(high - low, 1e-100)
             for t in range(rows):
                 x = nodes[node, t]
                 expected[check, t] += beta * x

@@ -44,12 +44,12 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
             residual[known], motion[known], _spread(residual[usual], sample[0, usual])[0]
         )
         calmed = residual / np.sqrt(1 + (agility * motion) ** 2)
-        spreads.append((*_spread(calmed[usual], sample[0, usual]), agility))
+        spreads.append((*_spread(calmed[usual], sample[0, usual]), _drift(calmed[usual]), agility))
         gains += sensitivities(equation, fit[-1, 0], probes, training.columns).values()
     joined = np.concatenate(fits, axis=2)
     arrays = {
         "fit": joined[-1].copy(),
-        "spread": np.reshape(spreads, (-1, 3)).T.copy(),
+        "spread": np.reshape(spreads, (-1, 4)).T.copy(),
         "gains": np.reshape(gains, (-1, 2)).T.astype(float, order="C"),
     }
     return arrays, joined[:-1]
@@ -77,6 +77,14 @@ def _agility(residual: Floats, motion: Floats, scale: float) -> float:
     variances = 1 + tried[:, None] ** 2 * motions
     loss = np.log(variances).mean(axis=1) + np.log((squares / variances).mean(axis=1))
     return float(tried[loss.argmin()]) if loss.min() < loss[0] - AGILE else 0.0
+
+
+def _drift(residual: Floats) -> float:
+    """How much the residual's mean differs between folds, beyond what its noise explains."""
+    if len(residual) < 2 * FOLDS:
+        return 0.0
+    means = [residual[fold].mean() for fold in folds(len(residual))]
+    return float(np.sqrt(max(np.var(means) - 2 * residual.var() * FOLDS / len(residual), 0)))
 
 
 def _spread(residual: Floats, target: Floats) -> tuple[float, float]:

@@ -44,7 +44,7 @@ def _linearise(term: Term, rows: Floats, columns: dict[str, int]) -> tuple[Float
     match term.op:
         case "lag" | "mean":
             return a, earlier
-        case "d":
+        case "d" | "rise":
             return 0 * a, _mix(da, ones, earlier, -ones)
         case "+":
             return a + b, _mix(da, ones, db, ones)
