@@ -87,6 +87,8 @@ def _rows(
     rows: dict[str, tuple[int, dict[str, str]]] = {}
     for number, line in lines:
         cells = {key: line[at] for key, at in places.items() if at < len(line) and line[at]}
+        if any("\n" in cell for cell in cells.values()):
+            raise PlantwatchError(f"{path}, line {number}: a quote above is never closed")
         if "tag" not in cells or "address" not in cells or line == header:
             continue
         if line[0].startswith("#") and places["tag"] == 0:

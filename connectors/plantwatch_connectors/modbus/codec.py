@@ -48,7 +48,7 @@ class Codec:
                 raw = words.take(index, 1).astype(word).view(value)
                 values[:, numbers] = raw if masks is None else raw & masks != 0
             values[values == self._invalid] = np.nan
-            values = values * self._times / self._over + self._offset
+            values[:] = values * self._times / self._over + self._offset
         values[np.isinf(values)] = np.nan
         return values
 
@@ -70,7 +70,7 @@ class Codec:
                     top = np.floor(np.nextafter(span.max + 1.0, 0))
                     raw = np.nan_to_num(raw).round().clip(span.min, top)
                 sent = np.ascontiguousarray(raw, value).view(word)
-                np.bitwise_or.at(words, (slice(None), index), sent.astype(np.uint16))
+                np.bitwise_or.at(words.T, index, sent.astype(np.uint16).T)
         return words
 
 

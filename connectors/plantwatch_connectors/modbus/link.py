@@ -40,27 +40,31 @@ class Link:
         self._host, self._port, self._timeout, self._pause = host, port, timeout, pause
         self._client: AsyncModbusTcpClient | None = None
         self._last_reply = 0.0
+        self.connections = 0
+        """How many have been made."""
+        self.is_unreachable = False
 
     @property
     def connected(self) -> bool:
         return self._client is not None and self._client.connected
 
-    async def connect(self) -> AsyncModbusTcpClient:
+    async def _connect(self) -> AsyncModbusTcpClient:
         if self._client is None or not self._client.connected:
             await self.close()
             client = AsyncModbusTcpClient(
                 self._host, port=self._port, timeout=self._timeout, retries=0, reconnect_delay=0
             )
-            if not await client.connect():
-                raise Unreachable("cannot connect")
-            self._client = client
+            self.is_unreachable = not await client.connect()
+            if self.is_unreachable:
+                raise Unreachable
+            self._client, self.connections = client, self.connections + 1
         return self._client
 
     async def request(self, read: Read) -> Sequence[int]:
         """The registers or bits of one read."""
         if self._pause:
             await asyncio.sleep(self._last_reply + self._pause - time.monotonic())
-        client = await self.connect()
+        client = await self._connect()
         send = {
             "coil": client.read_coils,
             "discrete": client.read_discrete_inputs,
@@ -69,7 +73,7 @@ class Link:
         }[read.table]
         try:
             reply = await send(read.address, count=read.count, device_id=read.unit)
-        except ModbusException:
+        except (ModbusException, OSError):
             await self.close()  # so that a late reply cannot answer a later request
             raise UnitDown(f"no reply within {self._timeout:g} s") from None
         finally:

@@ -17,12 +17,12 @@ class Pace:
     Times are seconds on a monotonic clock.
     """
 
-    def __init__(self, period: float, may_be_replay: bool) -> None:
+    def __init__(self, period: float, *, may_be_replay: bool, alone: bool) -> None:
         self.due = -math.inf
         self.following = False
         self._period, self._may_be_replay = period, may_be_replay
-        self._look_ahead = may_be_replay
-        self._quick_rows = 0
+        self._connection = 0
+        self._quick_rows = 0 if alone else 1  # a replay also waits for the other sources
         self._row_at = 0.0
         self._second_try = False
         self._backoff = 0.0
@@ -33,14 +33,11 @@ class Pace:
             self.due = now
         return self.due
 
-    def connected(self) -> None:
-        self._look_ahead = self._may_be_replay
-
-    def polled(self, now: float) -> None:
-        """A new row was read."""
+    def polled(self, now: float, connection: int) -> None:
+        """A new row was read, on the connection with this number."""
         self._quick_rows += self.following
-        self.following |= self._look_ahead
-        self._look_ahead = self._second_try = False
+        self.following |= self._may_be_replay and connection != self._connection
+        self._connection, self._second_try = connection, False
         self._row_at, self._backoff = now, 0.0
         if self.following:
             self.due = now

@@ -55,6 +55,11 @@ class Plan:
         cut = max(cuts, key=lambda n: (points[n].address > points[n - 1].end, -abs(n - middle)))
         return [self._read(slice(start, cut)), self._read(slice(cut, stop))]
 
+    def ends(self, unit: int) -> list[Read]:
+        """The smallest reads of a unit's first point and of its last."""
+        own = [read.points for read in self.reads if read.unit == unit]
+        return [self._read(slice(n, n + 1)) for n in (own[0].start, own[-1].stop - 1)]
+
     def _read(self, run: slice) -> Read:
         first = self.points[run.start]
         count = max(point.end for point in self.points[run]) - first.address

@@ -18,10 +18,15 @@ _NAMES_SHOWN = 5
 
 @dataclass
 class _Outage:
-    read: Read
+    probes: list[Read]
+    """Reads to try in turn. An answer ends the outage."""
     cause: str
-    wait: float = 0.0
+    tries: int = 0
     retry_at: float = 0.0
+
+    def postpone(self) -> None:
+        self.retry_at = time.monotonic() + min(LONGEST_BACKOFF, 2 ** min(self.tries, 10))
+        self.tries += 1
 
 
 class Poller:
@@ -32,19 +37,16 @@ class Poller:
         self._reads = list(plan.reads)
         self._units: dict[int, _Outage] = {}
         self._refused: list[_Outage] = []
-
-    def is_down(self, unit: int) -> bool:
-        return unit in self._units
-
-    def all_down(self) -> bool:
-        return bool(self._units) and all(read.unit in self._units for read in self._reads)
+        self._unanswered: dict[int, Read] = {}
 
     async def request(self, read: Read) -> Words | None:
-        """The reply; or None, and the read's unit is then taken to be down."""
+        """The reply; or None if the read's unit is down, or is found to be."""
+        if read.unit in self._units:
+            return None
         try:
             return np.array(await self._link.request(read), np.uint16)
         except UnitDown as error:
-            self._units[read.unit] = _Outage(read, str(error))
+            self._units[read.unit] = _Outage([read], str(error))
             self._status.rejected["no reply"] += 1
             return None
 
@@ -53,18 +55,29 @@ class Poller:
         words, known = np.zeros(self._plan.size, np.uint16), np.zeros(len(self._plan.tags), bool)
         at = splits = 0
         while at < len(self._reads):
-            read = self._reads[at]
+            read, at = self._reads[at], at + 1
+            if read.unit in self._units:
+                continue
             try:
-                if not self.is_down(read.unit) and (reply := await self.request(read)) is not None:
-                    words[read.place : read.place + read.count] = reply
-                    known[read.points] = True
+                reply = await self.request(read)
             except Refused as error:
                 self._status.rejected["refused"] += 1
                 if splits < _SPLITS_PER_POLL:
-                    splits += 1
+                    splits, at = splits + 1, at - 1
                     self._narrow(at, str(error))
-                    continue
-            at += 1
+                continue
+            again = self._unanswered.get(read.unit) is read
+            if reply is not None:
+                words[read.place : read.place + read.count] = reply
+                known[read.points] = True
+                if again:
+                    del self._unanswered[read.unit]
+                continue
+            self._units[read.unit].probes = self._plan.ends(read.unit)
+            self._unanswered[read.unit] = read
+            if again:  # the unit has answered since, so it meets a bad address with silence
+                at -= 1
+                self._narrow(at, self._units[read.unit].cause)
         return words, known
 
     def _narrow(self, at: int, cause: str) -> None:
@@ -72,39 +85,32 @@ class Poller:
         read = self._reads[at]
         self._reads[at : at + 1] = halves = self._plan.halves(read)
         if not halves:
-            self._refused.append(_Outage(read, cause, 1.0, time.monotonic() + 1.0))
+            self._refused.append(_Outage([read], cause))
+            self._refused[-1].postpone()
 
     async def retry(self) -> None:
         """Try one thing that failed, if its time has come. The reply, maybe late, is not used."""
-        outages = [*self._units.values(), *self._refused]
+        outages = [*self._units.values()]
+        outages += [outage for outage in self._refused if outage.probes[0].unit not in self._units]
         outage = min(outages, key=lambda outage: outage.retry_at, default=None)
         if outage is None or outage.retry_at > time.monotonic():
-            return None
-        of_unit = self._units.get(outage.read.unit) is outage
+            return
+        read = outage.probes[outage.tries % len(outage.probes)]
         try:
-            if of_unit or not self.is_down(outage.read.unit):
-                await self._link.request(outage.read)
-                return self._recover(outage, of_unit)
-        except Refused:
-            if of_unit:
-                return self._recover(outage, of_unit)
-        except UnitDown as error:
-            outage.cause = str(error) if of_unit else outage.cause
-        outage.wait = min(LONGEST_BACKOFF, max(1.0, 2 * outage.wait))
-        outage.retry_at = time.monotonic() + outage.wait
-        return None
-
-    def _recover(self, outage: _Outage, of_unit: bool) -> None:
-        if of_unit:
-            del self._units[outage.read.unit]
-        else:  # the device's program has changed, so merged reads may work again
+            await self._link.request(read)
+        except (Refused, UnitDown) as error:
+            if isinstance(error, UnitDown) or read.unit not in self._units:
+                outage.postpone()
+                return
+        if self._units.pop(read.unit, None) is None:
+            # An address has become legal. The device's program changed, so merge reads afresh.
             self._reads, self._refused = list(self._plan.reads), []
 
     def problems(self) -> list[str]:
         lines = [f"unit {unit}: {outage.cause}" for unit, outage in self._units.items()]
         for outage in self._refused[:_NAMES_SHOWN]:
-            tags = ", ".join(self._plan.tags[outage.read.points])
-            lines.append(f"{tags}: {outage.cause} ({outage.read})")
+            read = outage.probes[0]
+            lines.append(f"{', '.join(self._plan.tags[read.points])}: {outage.cause} ({read})")
         if len(self._refused) > _NAMES_SHOWN:
             lines.append(f"{len(self._refused) - _NAMES_SHOWN} more addresses are refused")
         return lines

@@ -77,6 +77,12 @@ def _read_file(path: Path, settings: ModbusSettings) -> dict[str, Point]:
         if cells["address"].isdigit() and int(cells["address"]) == point.address:
             from_zero |= point.address == 0
             uncertain = uncertain or f"{place}: address {point.address}"
+    offsets = {point.offset for point in points.values()}
+    if len(offsets) > 1 and {p.offset - p.address for p in points.values()} in ({0}, {1}):
+        raise PlantwatchError(
+            f"{path}: the column 'offset' is added to values, but here it repeats the addresses; "
+            "rename it"
+        )
     if uncertain and not from_zero and settings.numbering is None:
         raise PlantwatchError(
             f"{path}: {uncertain} could count from 0 or from 1; "

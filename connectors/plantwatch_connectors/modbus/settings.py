@@ -73,7 +73,7 @@ class Register(Settings):
     @model_validator(mode="before")
     @classmethod
     def _address_alone(cls, value: Any) -> Any:
-        if isinstance(value, dict) and isinstance(value.get("address"), float):
+        if isinstance(value.get("address") if isinstance(value, dict) else value, float):
             raise ValueError('write an address with a bit in quotes, as in "40001.3"')
         return {"address": value} if isinstance(value, int | str) else value
 

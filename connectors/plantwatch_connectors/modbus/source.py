@@ -57,7 +57,9 @@ class ModbusSource(Source):
         timeout = settings.timeout or min(3.0, max(0.5, 0.8 * config.plant.period))
         self._link = Link(settings.host, settings.port, timeout, settings.pause)
         self._poller = Poller(self._link, plan, self.status)
-        self._pace = Pace(config.plant.period, clock is not None and is_loopback(settings.host))
+        self._alone = len(config.sources) <= 1
+        may_be_replay = clock is not None and is_loopback(settings.host)
+        self._pace = Pace(config.plant.period, may_be_replay=may_be_replay, alone=self._alone)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._last_step: int | None = None
         self._last_row_at = 0.0
@@ -100,7 +102,7 @@ class ModbusSource(Source):
         if len(reads) > _READS_LISTED:
             lines.append(f"and {len(reads) - _READS_LISTED} more reads")
         if self._clock:
-            lines.append(f"{self._clock} on the wire: the clock, before and after each poll")
+            lines.append(f"{self._clock} on the wire: the clock, before and after")
         if requests * self._settings.pause > period:
             lines.append("the pauses take longer than a period, so polls will be missed")
         return lines
@@ -113,6 +115,7 @@ class ModbusSource(Source):
                 if self._retry_is_due and not rows:
                     self._retry_is_due = False
                     await self._poller.retry()
+                    self._report()
                 due = self._pace.due if self._plan.reads else np.inf
                 if (wait := min(due, deadline) - time.monotonic()) > 0:
                     await asyncio.sleep(wait)
@@ -121,30 +124,32 @@ class ModbusSource(Source):
                 self._retry_is_due = True
                 if row := await self._poll():
                     rows.append(row)
-            except Unreachable as error:
-                self._trouble = str(error)
+            except Unreachable:
                 self._pace.unreachable(time.monotonic())
             except _BadClock as error:
                 self._trouble = f"the clock register {error}"
                 self.status.rejected["clock"] += 1
                 self._pace.failed(time.monotonic())
-            self.status.problem = "; ".join(filter(None, [self._trouble, *self._poller.problems()]))
-            self.status.connected = self._link.connected
+            self._report()
             if len(rows) == 1:
                 deadline = min(deadline, self._last_row_at + _BATCH_SECONDS)
-            if (rows and not self._pace.following) or time.monotonic() >= deadline:
+            # Rows held back would come too late for the steps that another source closes.
+            if (
+                rows and not (self._pace.following and self._alone)
+            ) or time.monotonic() >= deadline:
                 return rows
+
+    def _report(self) -> None:
+        problems = [self._trouble, *self._poller.problems()]
+        if self._link.is_unreachable:
+            problems = ["cannot connect"]
+        self.status.problem = "; ".join(filter(None, problems))
+        self.status.connected = self._link.connected
 
     async def _poll(self) -> _Row | None:
         pace = self._pace
         started = pace.begin(time.monotonic())
         stamp = time.time_ns() - round((time.monotonic() - started) * SECOND)
-        if self._trouble == "cannot connect" or not self._link.connected:
-            if self._poller.all_down() and self._trouble != "cannot connect":
-                pace.failed(time.monotonic())  # only retries, which back off, may reconnect
-                return None
-            await self._link.connect()
-            pace.connected()
         self._trouble = ""
         before = await self._read_clock() if self._clock else stamp
         if before is None:
@@ -166,11 +171,11 @@ class ModbusSource(Source):
             pace.try_again(time.monotonic())
             return None
         self._last_step, self._last_row_at = self._step(after), time.monotonic()
-        pace.polled(self._last_row_at)
+        pace.polled(self._last_row_at, self._link.connections)
         return _Row(after, words, known)
 
     async def _read_clock(self) -> int | None:
-        if self._clock is None or self._poller.is_down(self._clock.unit):
+        if self._clock is None:
             return None
         try:
             words = await self._poller.request(self._clock)

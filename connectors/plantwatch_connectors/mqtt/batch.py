@@ -1,15 +1,17 @@
 """Collects decoded values, in order of arrival, into a few `Updates`."""
 
-import math
 from array import array
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
 from itertools import pairwise
+from statistics import median_low
 
 import numpy as np
 
-from plantwatch.arrays import Floats, Ints
+from plantwatch.durations import SECOND
 from plantwatch.live.source import Updates
+
+_LATEST = 9 * 10**18
 
 
 class Malformed(Exception):
@@ -28,9 +30,11 @@ class Batch:
         self._on_change = np.zeros(tags, bool)
         self._on_change[list(on_change)] = True
         self._doubtful = np.zeros(tags, bool)
-        self._clock_offset = 0
+        self._stamps = np.zeros(tags, np.int64)  # of each tag's newest value
+        self._clock_offsets: deque[int] = deque(maxlen=3)
         self._retained = False
         self._last_arrival = 0
+        self._last_stamp: int | None = None
         self._updates: list[Updates] = []
         self._start()
 
@@ -56,22 +60,33 @@ class Batch:
         self._values += values
         self._last_arrival = self.arrival
 
-    def source_time(self) -> int:
-        """This message's arrival on the gateway's clock, which may be off or in a backlog."""
-        if self._times and not self._retained:
-            self._clock_offset = self._times[-1] - self._last_arrival
-        return min(self.arrival + self._clock_offset, 2**63 - 1)
+    def alive(self, time: int | None) -> None:
+        """The gateway was alive at `time`, or by default when this message arrived.
 
-    def forget(self, columns: Iterable[int], time: int | None = None) -> None:
-        """These tags are unknown from now on."""
-        time = self.source_time() if time is None else time
-        for column in columns:
-            self.add(time, column, math.nan)
-
-    def alive(self, time: int) -> None:
+        Arrival is put on the gateway's clock, which may be off or in a backlog. The median keeps
+        one wild timestamp from being repeated in every heartbeat.
+        """
         self._cut()
-        self._disown(time)
-        self._updates.append(Updates(*_nothing(), alive=time))
+        if time is None:
+            time = self.arrival + median_low(self._clock_offsets or [0])
+        self._last_stamp = time = max(-_LATEST, min(time, _LATEST))
+        self._settle_doubt(time)
+        nothing = np.empty(0, np.int64)
+        self._updates.append(Updates(nothing, nothing, np.empty(0), alive=time))
+
+    def forget(self, columns: Sequence[int]) -> None:
+        """These tags' last values no longer hold, and no timestamp says since when.
+
+        The NaN takes each one's own stamp, so it neither moves time on nor outranks the next
+        value; but not one so old that it would look like a bad clock.
+        """
+        self._cut()
+        if len(places := np.array(columns, np.int64)):
+            times, unknown = self._stamps[places], np.full(len(places), np.nan)
+            seeds = self._retained or self._last_stamp is None
+            if self._last_stamp is not None:
+                times = times.clip(self._last_stamp - 60 * SECOND)
+            self._updates.append(Updates(times, places, unknown, seeds, seeds))
 
     def doubt(self) -> None:
         """Messages were missed, so a tag that is sent on change may have changed.
@@ -86,33 +101,35 @@ class Batch:
         updates, self._updates = self._updates, []
         return updates
 
-    def _disown(self, time: int) -> None:
+    def _settle_doubt(self, time: int) -> None:
         if len(columns := np.flatnonzero(self._doubtful)):
-            unknown = np.full(len(columns), np.nan)
-            self._updates.append(Updates(np.full(len(columns), time), columns, unknown, True, True))
             self._doubtful[:] = False
+            # A tag that was not heard in this run may have a value from before a restart.
+            times = np.where(self._stamps[columns] > 0, self._stamps[columns], time - SECOND)
+            self._updates.append(Updates(times, columns, np.full(len(times), np.nan), True, True))
 
     def _cut(self) -> None:
         if not self._times:
             return
-        now = self.source_time()
         times, columns = np.array(self._times, np.int64), np.array(self._columns, np.int64)
         values = np.array(self._values)
         self._start()
         values[np.isinf(values)] = np.nan
         on_change = self._on_change[columns]
         if self._retained:
-            # The last change that the broker knows of is the present value, whatever its age.
-            times[on_change] = np.maximum(times[on_change], now)
             self._doubtful[columns] = False
         else:
-            self._disown(int(times[0]))
-        edges = [0, *(np.flatnonzero(on_change[1:] != on_change[:-1]) + 1).tolist(), len(times)]
+            self._last_stamp = int(times[-1])
+            self._clock_offsets.append(self._last_stamp - self._last_arrival)
+            self._settle_doubt(int(times[0]))
+        np.maximum.at(self._stamps, columns, times)
+        edges = [0, len(times)]
+        if on_change.any() and not on_change.all():
+            # An `Updates` is of one kind, so bring together each instant's values of a kind.
+            order = np.lexsort((on_change, np.cumsum(np.diff(times, prepend=times[0]) != 0)))
+            columns, values, on_change = columns[order], values[order], on_change[order]
+            edges[1:1] = (np.flatnonzero(np.diff(on_change)) + 1).tolist()
         self._updates += [
             Updates(times[a:b], columns[a:b], values[a:b], self._retained, bool(on_change[a]))
             for a, b in pairwise(edges)
         ]
-
-
-def _nothing() -> tuple[Ints, Ints, Floats]:
-    return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)

@@ -3,6 +3,7 @@
 import io
 import secrets
 import ssl
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -105,6 +106,13 @@ class Connection(Client):
         return self._received.read(bufsize)
 
     def loop_read(self, max_packets: int = 1) -> MQTTErrorCode:
+        try:
+            return self._read_packets()
+        except (struct.error, LookupError, ValueError):  # it would end paho's thread unseen
+            self.problem = "the broker sent something that is not MQTT"
+            return MQTTErrorCode.MQTT_ERR_PROTOCOL
+
+    def _read_packets(self) -> MQTTErrorCode:
         result, chunk = super().loop_read(), self._received
         while not result and self._received.tell() < self._received_size:
             result = super().loop_read()

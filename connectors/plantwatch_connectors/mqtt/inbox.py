@@ -20,10 +20,9 @@ LOSS: Message = ("", b"", False, 0)
 class Inbox:
     """One thread puts and one takes. Each writes only its own counters, so there is no lock."""
 
-    def __init__(self, capacity: int = LARGEST_BACKLOG) -> None:
+    def __init__(self) -> None:
         self.overflow = self.oversize = 0
         self.is_full = False
-        self._capacity = capacity
         self._messages: deque[Message] = deque()
         self._put = self._taken = 0
 
@@ -40,7 +39,7 @@ class Inbox:
         if len(payload) > LARGEST_PAYLOAD:
             self.oversize += 1
         # Once full, it half empties before it takes more: one clean gap, not many small ones.
-        elif self._put - self._taken > self._capacity >> self.is_full:
+        elif self._put - self._taken > LARGEST_BACKLOG >> self.is_full:
             if not self.is_full:
                 self.mark_loss()
             self.is_full = True

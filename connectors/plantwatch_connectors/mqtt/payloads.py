@@ -22,9 +22,9 @@ _VALUE_KEYS = ("value", "v", "Value", "val")
 _QUALITY_KEYS = ("quality", "q", "Quality")
 _NAME_KEYS = ("id", "name", "tag", "tagName", "Name", "Tag", "TagName")
 _WRAPPERS = frozenset(["values", "fields", "data", "d", "tags", "metrics", "payload", "readings"])
-_DEAD = frozenset(["offline", "disconnected", "dead", "lost", "down", "off", "false", "0"])
+_DEAD = frozenset(["offline", "disconnected", "dead", "lost"])
 _LONGEST_PATH = 1000
-_SHAPES_KEPT = 64
+_SHAPES_KEPT = 8
 _TOO_DEEP = f"JSON is nested deeper than the limit of {DEEPEST} levels"
 
 _Shape = tuple["array[int]", Callable[[Any], Any]]
@@ -87,16 +87,15 @@ class JsonDecoder:
             if not self._plain_row(document, row):
                 self._walk(document, row.columns, "", "", None, True, 0)
 
-    def heartbeat_time(self, payload: bytes) -> int | None:
-        """When the gateway was alive; None if the message says that it is not."""
+    def heartbeat(self, payload: bytes) -> tuple[bool, int | None]:
+        """Whether the gateway is alive, and the time if it gives one. A toggling bit is alive."""
         document = load(payload)
-        states, stamp = [document], None
-        if isinstance(document, dict):
-            states = [document.get(key) for key in ("status", "state", "online", "connected")]
-            stamp = _first(document, self._time_keys)
-        if any(str(state).lower() in _DEAD for state in states if isinstance(state, str | int)):
-            return None
-        return self._time(stamp) if stamp is not None else self._batch.source_time()
+        node = document if isinstance(document, dict) else {"status": document}
+        word = _first(node, ("status", "state", "value"))
+        dead = isinstance(word, str) and word.lower() in _DEAD
+        stamp = _first(node, self._time_keys)
+        alive = not dead and _first(node, ("online", "connected")) is not False
+        return alive, None if stamp is None else self._time(stamp)
 
     def _plain_row(self, document: Any, row: "_Row") -> bool:
         """The quick way, for a flat object of numbers."""
@@ -106,7 +105,7 @@ class JsonDecoder:
             values = array("d", shape[1](document))
         except (TypeError, OverflowError):
             return False
-        if math.isnan(sum(values)):
+        if not math.isfinite(sum(values)):
             return False
         self._batch.add_row(self._time(_first(document, self._time_keys)), shape[0], values)
         return True

@@ -80,9 +80,12 @@ class MqttSettings(BrokerSettings):
     """The JSON key of the time. Default: `timestamp`, `time`, `ts` or `datetime`."""
     on_change: bool | list[str] = False
     """The tags, or `true` for all, that are published only when they change. They stay valid while
-    anything comes from the gateway. Sparkplug metrics always do."""
+    other tags or heartbeats come. Sparkplug metrics always do."""
     heartbeat: str | None = Field(None, min_length=1, max_length=1000)
-    """A topic whose messages show the gateway alive; `offline`, `0` or `false` shows it dead."""
+    """A topic whose messages show the gateway alive, unless they say `offline`."""
+    stored_births: bool = False
+    """Also ask for the births that a Sparkplug-aware broker keeps under `$sparkplug/certificates`,
+    so that aliases can be read without waiting for a rebirth."""
     persistent: bool = False
     """Have the broker keep messages for a day while the watcher is away. Needs `client_id`, a
     broker with MQTT 5, and publishers that use QoS 1."""
@@ -104,6 +107,8 @@ class MqttSettings(BrokerSettings):
             raise ValueError(f"topic: name a group, as in {SPARKPLUG}/GROUP")
         if self.heartbeat and set(self.heartbeat) & set("+#\0"):
             raise ValueError("heartbeat: name one topic, with no wildcard")
+        if self.heartbeat == self.topic:
+            raise ValueError("heartbeat: leave it out; values already show the gateway alive")
         return self
 
     @property

@@ -35,12 +35,10 @@ class MqttSource(Source):
         self._batch = Batch(len(tags), self._on_change, self.status.rejected)
         self._json = JsonDecoder(settings, addresses, self._batch, config.plant.timezone)
         self._decoder: JsonDecoder | SparkplugDecoder = self._json
-        self._optional: list[str] = []
         if settings.layout == "sparkplug":
             from plantwatch_connectors.mqtt import sparkplug
 
             self._decoder = sparkplug.SparkplugDecoder(settings, addresses, self._batch)
-            self._optional = self._decoder.optional
         self._topics = self._decoder.subscriptions + list(filter(None, [settings.heartbeat]))
         self._inbox = Inbox()
         self._connection = Connection(settings, persistent=settings.persistent)
@@ -92,34 +90,36 @@ class MqttSource(Source):
                 if message is LOSS:
                     batch.doubt()
                 elif topic == heartbeat:
-                    self._heartbeat(payload, retained)
+                    self._heartbeat(topic, payload, retained)
                 else:
                     decode(topic, payload, retained)
             except Malformed as error:
                 self.status.rejected[error.cause] += 1
                 self._complain(f"{error} (topic {topic[:200]!r})")
         updates = batch.take()
-        if messages:
+        if any(message is not LOSS for message in messages):
             self._heard_at = time.monotonic()
         if any(not update.retained for update in updates):
             self._used_at = time.monotonic()
         return updates
 
-    def _heartbeat(self, payload: bytes, retained: bool) -> None:
-        alive = self._json.heartbeat_time(payload)
-        if alive is None:
+    def _heartbeat(self, topic: str, payload: bytes, retained: bool) -> None:
+        if self._settings.layout == "tag":  # it may be a tag as well
+            self._json.decode(topic, payload, retained)
+        is_alive, stamp = self._json.heartbeat(payload)
+        if not is_alive:
             self._complain("the gateway says that it is offline")
             self._batch.forget(self.columns)
         elif not retained:
-            self._batch.alive(alive)
+            self._batch.alive(stamp)
 
     def _subscribe(self, resumed: bool) -> None:
         """On the network thread, at every connection: a restarted broker has forgotten us."""
-        if self._was_connected and not resumed:
+        if not resumed:
             self._inbox.mark_loss()
         self._was_connected, self._denied, self._requests = True, "", {None: []}
         self._heard_at = self._used_at = time.monotonic()
-        qos, topics = int(self._settings.persistent), self._optional + self._topics
+        qos, topics = int(self._settings.persistent), self._topics
         for start in range(0, len(topics), _TOPICS_PER_REQUEST):
             some = topics[start : start + _TOPICS_PER_REQUEST]
             self._requests[self._connection.subscribe([(name, qos) for name in some])[1]] = some
@@ -127,7 +127,7 @@ class MqttSource(Source):
 
     def _subscribed(self, _: Any, __: Any, mid: int, reasons: list[ReasonCode], ___: Any) -> None:
         for topic, reason in zip(self._requests.pop(mid, []), reasons, strict=False):
-            if reason.is_failure and topic not in self._optional:
+            if reason.is_failure:
                 self._denied = f"the broker refused the subscription to {topic!r}"
 
     def _complain(self, text: str) -> None:
@@ -162,7 +162,8 @@ def _on_change(
     if settings.layout == "sparkplug" or settings.on_change is True:
         return list(columns)
     named = set(settings.on_change or [])
-    for tag in sorted(named.difference(tags, config.tags)) if config.tags else []:
+    if config.tags and (unknown := named.difference(tags, config.tags)):
+        tag = min(unknown)
         hint = did_you_mean(tag, config.tags)
         raise PlantwatchError(f"{config.path}: mqtt on_change: there is no tag {tag!r}{hint}")
     return [column for column in columns if tags[column] in named]

@@ -28,7 +28,8 @@ class _Node:
     """Devices whose birth was seen. The node itself is the device ""."""
     session: int | None = None
     seq: int | None = None
-    last: bytes = b""
+    last: int = 0
+    """A hash of its last payload."""
     aliases: dict[str, dict[int, bytes]] = field(default_factory=dict)
     """By device, the names of the metrics that hold tags."""
     types: dict[int, int] = field(default_factory=dict)
@@ -49,12 +50,13 @@ class SparkplugDecoder:
     def __init__(self, settings: MqttSettings, columns: dict[str, int], batch: Batch) -> None:
         group, node = group_and_node(settings.topic)
         topics = f"{SPARKPLUG}/{group}/+/{node}/#"  # a node numbers all its messages in one series
-        self.subscriptions = [topics]
-        self.optional = [_STORED + topics]
+        self.subscriptions = [_STORED + topics, topics] if settings.stored_births else [topics]
         self._columns, self._batch = columns, batch
         self._nodes: dict[tuple[str, str], _Node] = {}
         self._owners: dict[int, tuple[tuple[str, str], str, bytes]] = {}
         """By column: the node, device and metric that deliver it."""
+        self._owned: dict[tuple[str, str], dict[str, list[int]]] = {}
+        """Columns by node and device."""
         self._known: dict[tuple[tuple[str, str], str, bytes], int] = {}
         self._contested: set[int] = set()
         self._complaint: Malformed | None = None
@@ -78,7 +80,7 @@ class SparkplugDecoder:
                 self._learn(node, device, message)
         elif kind == "DEATH" and not device:
             if node.session is None or _session(message) in (None, node.session):
-                self._forget(node, None, None)
+                self._forget(node)
                 self._nodes[path] = _Node(path)
         else:
             self._follow(node, device, kind, message, payload)
@@ -87,17 +89,21 @@ class SparkplugDecoder:
 
     def _follow(self, node: _Node, device: str, kind: str, message: Any, payload: bytes) -> None:
         batch = self._batch
-        if payload == node.last and message.HasField("seq") and kind == "DATA":
+        if hash(payload) == node.last and message.HasField("seq") and kind == "DATA":
             return
         time = _nanoseconds(message.timestamp) or batch.arrival
         seq = message.seq if message.HasField("seq") else None
+        gap = seq is not None and node.seq is not None and seq != (node.seq + 1) % 256
         if kind == "BIRTH" and not device:
-            self._forget(node, None, time)
+            self._forget(node, time=time)
             node = self._nodes[node.path] = _Node(node.path, session=_session(message))
-        elif seq is not None and node.seq is not None and seq != (node.seq + 1) % 256:
-            batch.rejected["sequence"] += 1
-            self._forget(node, None, time)  # any of them may have changed in the lost message
-        node.seq, node.last = seq, payload
+        elif gap:
+            self._complaint = Malformed(
+                "a message was lost, so the node's tags are unknown until it sends them again",
+                "sequence",
+            )
+            self._forget(node, time=time)  # any of them may have changed in the lost message
+        node.seq, node.last = seq, hash(payload)
         if kind != "DATA" and device:
             self._forget(node, device, time)
         if kind == "BIRTH":
@@ -113,12 +119,12 @@ class SparkplugDecoder:
                     "alias",
                 )
             elif name and (column := self._column(node, device, name)) is not None:
-                # A birth gives present values, stamped with their last change.
-                own = kind == "DATA" or metric.is_historical
+                # A metric is stamped with its last change, which must not lose to the NaN above.
+                own = (kind == "DATA" and not gap) or metric.is_historical
                 stamp = (_nanoseconds(metric.timestamp) if own else 0) or time
                 batch.add(stamp, column, self._value(metric, node.types.get(column), column))
                 found = True
-        if not found and any(owner[0] == node.path for owner in self._owners.values()):
+        if not found and node.path in self._owned:
             batch.alive(time)
 
     def _learn(self, node: _Node, device: str, message: Any) -> None:
@@ -145,6 +151,7 @@ class SparkplugDecoder:
                 continue
             if self._owners.setdefault(column, key) == key:
                 self._known[key] = column
+                self._owned.setdefault(node.path, {}).setdefault(device, []).append(column)
             else:
                 self._contested.add(column)
                 self._complaint = Malformed(
@@ -153,13 +160,15 @@ class SparkplugDecoder:
             return column
         return None
 
-    def _forget(self, node: _Node, device: str | None, time: int | None) -> None:
-        owned = [
-            column
-            for column, (path, owner, _) in self._owners.items()
-            if path == node.path and device in (None, owner)
-        ]
-        self._batch.forget(owned, time)
+    def _forget(self, node: _Node, device: str | None = None, time: int | None = None) -> None:
+        owned = self._owned.get(node.path, {})
+        devices = owned if device is None else [device]
+        columns = [column for name in devices for column in owned.get(name, [])]
+        if time is None:  # a node's death was written when it connected, and has no useful time
+            self._batch.forget(columns)
+        else:
+            for column in columns:
+                self._batch.add(time, column, math.nan)
 
     def _value(self, metric: Any, born_type: int | None, column: int) -> float:
         if column in self._contested:

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from plantwatch.durations import SECOND
 from plantwatch.readings import NUMBER
 from plantwatch_connectors.mqtt.batch import Malformed
 
@@ -17,7 +18,7 @@ _UNREADABLE = "a timestamp is neither ISO 8601 nor a count since 1970"
 class Stamps:
     def __init__(self, timezone: str | None) -> None:
         self._zone = ZoneInfo(timezone) if timezone else None
-        self._last: tuple[object, int] = (object(), 0)
+        self._last: tuple[object, int, int] = (object(), 0, 0)
 
     def parse(self, stamp: object, arrival: int) -> int:
         """Nanoseconds since 1970, from ISO 8601 or from seconds, ms, us or ns since then.
@@ -28,7 +29,7 @@ class Stamps:
         """
         if stamp is None:
             return arrival
-        if stamp == self._last[0]:
+        if stamp == self._last[0] and arrival - self._last[2] < 60 * SECOND:
             return self._last[1]
         try:
             time = self._parse(stamp, arrival)
@@ -36,7 +37,7 @@ class Stamps:
             raise Malformed(_UNREADABLE, "timestamp") from None
         if abs(time) > _LATEST:
             raise Malformed("a timestamp is centuries away", "timestamp")
-        self._last = (stamp, time)
+        self._last = (stamp, time, arrival)
         return time
 
     def _parse(self, stamp: object, arrival: int) -> int:

@@ -77,8 +77,8 @@ class Memory:
         if self._warned:
             return
         served = self._codec.decode(self._words)
-        same = np.isclose(served, values, rtol=1e-15, atol=0, equal_nan=True).all(0)
-        if changed := [self._names[n] for n in np.flatnonzero(~same[: self.tags])]:
+        same = np.isclose(served, values, rtol=1e-15, atol=0, equal_nan=True)
+        if changed := [self._names[n] for n in np.flatnonzero(~same[:, : self.tags].all(0))]:
             self._warned = True
             log.warning(
                 "The registers of %s%s cannot hold the recording's values exactly, so live scores "

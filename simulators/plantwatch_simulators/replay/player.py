@@ -172,6 +172,6 @@ def _read(config: Config, history: History) -> Recording:
     recording = history if isinstance(history, Recording) else read_history(config, history)
     if not len(recording.times):
         raise PlantwatchError("the recording has no rows to replay")
-    if not recording.zoned and config.plant.timezone is None:
-        log.info("The recording's times have no zone and [plant] names none: serving them as UTC.")
+    if not recording.zoned:
+        log.info("The recording's times have no zone, so they are served as UTC.")
     return recording
