@@ -116,14 +116,16 @@ def _falsified(
         known = column[: rows[0] + 1][~np.isnan(column[: rows[0] + 1])]
         return np.full(len(rows), known[-1] if len(known) else np.nan)
     if tampering.kind == "replay":
-        age = round(amount * SECOND) or length
+        age = amount * SECOND or length
         if elapsed[rows[0]] < age:
             raise PlantwatchError(
                 f"replaying {tampering.tag!r} needs {rough_duration(age / SECOND)} of recording "
                 "before it starts; start later, or give a smaller age, as in replay=1min"
             )
         order = np.argsort(elapsed, kind="stable")
-        return column[order[np.searchsorted(elapsed[order], elapsed[rows] - age, "right") - 1]]
+        return column[
+            order[np.searchsorted(elapsed[order], elapsed[rows] - round(age), "right") - 1]
+        ]
     with np.errstate(over="ignore"):
         if tampering.kind == "scale":
             values = column[rows] * amount

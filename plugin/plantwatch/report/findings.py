@@ -54,6 +54,8 @@ class Findings:
     peaks: dict[str, float]
     """By check name: its highest score, where 1 raises the alarm. NaN if it never scored."""
     checks: int
+    faults: list[str]
+    """What went wrong with the watching, rather than with the plant."""
 
     def rows(self, alarm: Alarm) -> slice:
         return _rows(self.recording, alarm)
@@ -67,6 +69,7 @@ def examine(model: Model, recording: Recording, detector: str | None = None) -> 
     highest = {name: np.full(len(levels), np.nan) for name, levels in engine.levels.items()}
     found: dict[tuple[int, str], Alarm] = {}
     states: dict[int, Arrays] = {}
+    failures: dict[str, str] = {}
     with progress("Scoring", length) as advance:
         for first in range(0, length, size):
             states[first] = engine.export_state()
@@ -75,15 +78,28 @@ def examine(model: Model, recording: Recording, detector: str | None = None) -> 
                 found |= {(alarm.start, alarm.opening_suspect): alarm for alarm in results.alarms}
                 for name, peak in highest.items():
                     np.fmax(peak, np.fmax.reduce(results.detectors[name].score), out=peak)
+                failures |= engine.failures
                 advance(len(results.times))
+    faults = [f"The detector {name} failed: {why}" for name, why in failures.items()]
+    faults += engine.health_faults()
 
     alarms = sorted(found.values(), key=lambda alarm: alarm.start)
     strongest = sorted(range(len(alarms)), key=lambda n: -alarms[n].peak)[:MOST_PLOTTED]
     close_ups = {n: _blank_close_up(engine, recording, alarms[n]) for n in strongest}
+    _score_again(engine, recording, states, size, list(close_ups.values()))
+    peaks = _peaks(engine, highest)
+    checks = sum(int(np.isfinite(levels).sum()) for levels in engine.levels.values())
+    return Findings(model, recording, score, flags, alarms, close_ups, peaks, checks, faults)
+
+
+def _score_again(
+    engine: Engine, recording: Recording, states: dict[int, Arrays], size: int, views: list[CloseUp]
+) -> None:
+    """Fill in the close-ups, from the state at the start of each stretch of `size` rows."""
     for first, state in states.items():
         wanted = [
             view
-            for view in close_ups.values()
+            for view in views
             if view.comparisons and view.rows.start < first + size and view.rows.stop > first
         ]
         if wanted:
@@ -93,14 +109,15 @@ def examine(model: Model, recording: Recording, detector: str | None = None) -> 
                 for view in wanted:
                     _fill(view, rows, results)
 
+
+def _peaks(engine: Engine, highest: dict[str, Floats]) -> dict[str, float]:
     peaks: dict[str, float] = {}
     for name, peak in highest.items():
         levels = engine.levels[name]
         for check, value, level in zip(engine.detectors[name].checks, peak, levels, strict=True):
             if np.isfinite(level):
                 peaks[check.name] = float(np.fmax(peaks.get(check.name, np.nan), value / level))
-    checks = sum(int(np.isfinite(levels).sum()) for levels in engine.levels.values())
-    return Findings(model, recording, score, flags, alarms, close_ups, peaks, checks)
+    return peaks
 
 
 def _rows(recording: Recording, alarm: Alarm) -> slice:

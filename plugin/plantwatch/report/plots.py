@@ -69,7 +69,7 @@ class Plot:
             lines.append({"name": line.name, "style": line.style} | ends)
         return {
             "start": int(self.times[0]) / scale,
-            "step": step / scale,
+            "step": max(step / scale, 1),
             "zone": self.zone,
             "unit": self.unit,
             "lines": lines,

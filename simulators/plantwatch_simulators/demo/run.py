@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plantwatch.config import StrPath
+from plantwatch.config import Config, StrPath
 from plantwatch.durations import SECOND, rough_duration
 from plantwatch.errors import PlantwatchError
 from plantwatch.evaluation.metrics import runs
@@ -74,9 +74,7 @@ def demo(
             episode = recorded_episode(recording, folder)
         live = tamper(episode.live, changes)
         config = write_config(folder, episode, influxdb)
-        for sink in make_sinks(config):
-            with closing(sink):
-                sink.probe()
+        _probe_sinks(config)
 
         length = rough_duration(len(episode.history.times) * episode.period)
         log.info("2/4 Training on %s of history, with no labels. A first run compiles.", length)
@@ -104,6 +102,15 @@ def demo(
         raise PlantwatchError(f"{unsent:,} points did not reach InfluxDB; the report is {output}")
     written = [f"Results are in InfluxDB as plant {PLANT!r}, timed to end now."] * bool(influxdb)
     return Demo(alarms, findings, _outcome(live, alarms, model.period) + written)
+
+
+def _probe_sinks(config: Config) -> None:
+    for sink in make_sinks(config):
+        try:
+            with closing(sink):
+                sink.probe()
+        except PlantwatchError as error:
+            raise PlantwatchError(f"{sink.name}: {error}") from None
 
 
 def _outcome(live: Recording, alarms: list[Alarm], period: float) -> list[str]:

@@ -78,7 +78,7 @@ function scoreAxis(high) {
   const limit = top > 1 ? 0.4 : 0.55;
   const share = (v) => (v <= 1 ? limit * Math.max(v, 0) : limit + ((1 - limit) * Math.log10(v)) / top);
   const decades = Math.ceil(top / 3.5);
-  const above = top < 1 ? [2, 5] : [1, 2, 3].map((n) => 10 ** (n * decades));
+  const above = top < 1 ? [2, 5] : top < 2 ? [3, 10, 30] : [1, 2, 3].map((n) => 10 ** (n * decades));
   const ticks = [0, 0.5, 1, ...above].filter((value) => share(value) <= 1);
   return { share, ticks: ticks.map((value) => [value, formatNumber(value)]) };
 }
