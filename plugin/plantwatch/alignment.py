@@ -3,6 +3,9 @@
 Steps are the multiples of the period since 1970. Step t takes each tag's latest value stamped no
 later than t, unless that is older than the tag's `stale`. A step closes once every tag has
 reported for it, or source time has passed it by the allowed lateness.
+
+An outage is not held through, since a frozen plant that then jumps breaks its invariants: when a
+tag that has reported at every step misses two, it is unknown at once, unless `stale` is set.
 """
 
 from collections import Counter
@@ -22,6 +25,8 @@ from plantwatch.live.source import Updates
 
 _MOST_OPEN_CELLS = 50_000_000
 _BLOCK_CELLS = 1 << 20
+# A tag earns a point for each step that it is heard in, and pays for each silence.
+_STEADY, _MOST_CREDIT, _SILENCE_COST = 20, 100, 10
 # Places in `_State.cursor`.
 _NEXT, _CLOCK, _WAITING, _LATE, _RESTART = range(5)
 
@@ -50,6 +55,7 @@ class _Rules(NamedTuple):
     """A sample further ahead of source time than this, or further `behind`, is set aside."""
     behind: int
     stale: Ints
+    stale_is_set: Bools
     expected: Bools
 
 
@@ -66,6 +72,8 @@ class _State(NamedTuple):
     on_change: Bools
     source: Ints
     complete: Ints
+    credit: Ints
+    silent: Bools
 
 
 class Aligner:
@@ -103,6 +111,7 @@ class Aligner:
             lateness + period,
             max(300 * SECOND, 10 * period, 2 * lateness),
             np.array([stale_ns(config, tag) for tag in tags], np.int64),
+            np.array([bool(config.plant.stale or config.tag(tag).stale) for tag in tags], np.bool_),
             source >= 0,
         )
         self._state = _State(
@@ -115,6 +124,8 @@ class Aligner:
             np.zeros(len(tags), np.bool_),
             source.clip(0),
             np.full(len(sources), NEVER),
+            np.zeros(len(tags), np.int64),
+            np.zeros(len(tags), np.bool_),
         )
         self._jumps = Jumps(period, self._rules.ahead, self._rules.long_gap, int(sum(source >= 0)))
 
@@ -214,7 +225,8 @@ def _align(
     Gives the sample to go on from (-1 after the last), the number of rows, the first row's step
     and whether it restarts. For a sample that is set aside, `aside` gets source time, made odd.
     """
-    cursor, held_time, held_value, open_time, open_value, newest, on_change, owner, complete = state
+    cursor, held_time, held_value, open_time, open_value, newest = state[:6]
+    on_change, owner, complete = state.on_change, state.source, state.complete
     period, tags, slots = rules.period, len(rules.stale), len(open_time)
     count, first, restart = 0, 0, 0
     for at in range(start, len(samples) + 1):
@@ -251,17 +263,7 @@ def _align(
                     return at, count, first, restart
                 if count == 0:
                     first, restart, cursor[_RESTART] = cursor[_NEXT], cursor[_RESTART], 0
-                for column in range(len(held_time)):
-                    if open_time[slot, column] != NEVER:
-                        held_time[column] = open_time[slot, column]
-                        held_value[column] = open_value[slot, column]
-                        open_time[slot, column] = NEVER
-                for tag in range(tags):
-                    heard = held_time[tag]
-                    if on_change[tag]:
-                        heard = max(heard, held_time[tags + owner[tag]])
-                    fresh = heard >= now - rules.stale[tag]
-                    rows[count, tag] = held_value[tag] if fresh else np.nan
+                _close(now, slot, rules, state, rows[count])
                 count += 1
                 cursor[_NEXT], cursor[_WAITING] = cursor[_NEXT] + 1, 0
             if gap:
@@ -298,3 +300,24 @@ def _align(
         elif column < tags and not flags & RETAINED:
             cursor[_LATE] += 1
     return -1, count, first, restart
+
+
+@compiled
+def _close(now: int, slot: int, rules: _Rules, state: _State, row: Floats) -> None:
+    """Take an open step's values as the held ones, and fill `row` with those that are valid."""
+    held_time, held_value, open_time, open_value = state[1:5]
+    owner, credit, silent, tags = state.source, state.credit, state.silent, len(row)
+    for column in range(len(held_time)):
+        if open_time[slot, column] != NEVER:
+            held_time[column] = open_time[slot, column]
+            held_value[column] = open_value[slot, column]
+            open_time[slot, column] = NEVER
+    for tag in range(tags):
+        heard = held_time[tag]
+        if state.on_change[tag]:
+            heard = max(heard, held_time[tags + owner[tag]])
+        was_silent, silent[tag] = silent[tag], heard <= now - 2 * rules.period
+        if not silent[tag]:
+            credit[tag] = min(_MOST_CREDIT, max(0, credit[tag] + 1 - _SILENCE_COST * was_silent))
+        outage = silent[tag] and credit[tag] >= _STEADY and not rules.stale_is_set[tag]
+        row[tag] = np.nan if outage or heard < now - rules.stale[tag] else held_value[tag]

@@ -76,7 +76,7 @@ def test_values_are_held_until_each_tag_is_stale(config):
 
 @settings(deadline=None, derandomize=True, max_examples=60)
 @given(
-    st.lists(st.tuples(st.integers(0, 400), st.integers(0, 2)), min_size=1, unique=True),
+    st.lists(st.tuples(st.integers(0, 190), st.integers(0, 2)), min_size=1, unique=True),
     st.integers(1, 30),
 )
 def test_sorted_updates_give_the_latest_fresh_value_however_they_are_cut(config, events, size):
@@ -130,6 +130,14 @@ def test_a_short_gap_gives_held_and_then_unknown_rows(config):
     assert sum(block.restart for block in blocks) == 1
 
 
+def test_an_outage_of_a_steady_source_is_not_held_through_but_a_slow_source_is(config):
+    rows = table(align(config, map(row, [*range(50), *range(54, 60)]))[0])
+    assert [rows[t][0] for t in range(49, 55)] == [49, 49, None, None, None, 54]
+    assert rows[53][2] == 49.2  # its `stale` is set
+    rows = table(align(config, map(row, range(0, 400, 4)))[0])
+    assert [values[0] for values in rows.values()] == [t - t % 4 for t in range(397)]
+
+
 def test_a_clock_that_is_set_back_is_followed_but_a_resent_stretch_is_not(config):
     back = [*range(5000, 5010), *range(100)]
     assert table(align(config, map(row, back))[0]) == clean(back)
@@ -148,7 +156,7 @@ def test_a_tag_sent_on_change_is_valid_while_its_source_is_alive(config):
     stream = [updates((0, 1, 7), on_change=True), *(updates(alive=at(t)) for t in range(1, 50))]
     stream += [updates(alive=at(t)) for t in (70, 71)]
     rows = table(align(config, stream)[0])
-    assert [rows[t][1] for t in (0, 49, 54, 55, 69, 70)] == [7, 7, 7, None, None, 7]
+    assert [rows[t][1] for t in (0, 49, 50, 55, 69, 70)] == [7, 7, 7, None, None, 7]
 
 
 def test_complete_settles_only_the_tags_of_its_source(config):

@@ -14,7 +14,7 @@ from plantwatch.live.samples import NEVER, Samples, flatten
 from plantwatch.live.source import Source, Updates
 from plantwatch.live.worker import Worker, describe
 
-MOST_QUEUED = 1_000_000
+MOST_QUEUED = 250_000
 """Values from one source. Beyond this it is not read, and its own queue counts what overflows."""
 _UPDATES_COST = 20  # the memory of an empty `Updates`, in values
 _PATIENCE = 2.0  # seconds that one source's values wait for another's to catch up

@@ -146,13 +146,14 @@ class _Courier(_Outlet):
 
 
 class Outlets:
-    """Every sink. Spooled sinks' parcels gather here until they are committed."""
+    """Every sink. What they are given gathers here, and reaches them once it is committed."""
 
     def __init__(self, sinks: Sequence[Sink], spool: Spool) -> None:
         self._spool = spool
         self._queues = [_Queue(sink) for sink in sinks if not isinstance(sink, SpooledSink)]
         self._couriers: list[_Courier] = []
         self._parcels: list[tuple[str, Parcel]] = []
+        self._items: list[Layout | Results | Health] = []
         seen: Counter[str] = Counter()
         for sink in sinks:
             if isinstance(sink, SpooledSink):
@@ -182,8 +183,7 @@ class Outlets:
         steps: int = 0,
     ) -> None:
         if item is not None:
-            for queue in self._queues:
-                queue.put(item)
+            self._items.append(item)
         for courier in self._couriers:
             try:
                 self._parcels += [(courier.key, parcel) for parcel in encode(courier.sink) or ()]
@@ -193,11 +193,15 @@ class Outlets:
 
     @property
     def waiting(self) -> bool:
-        return bool(self._parcels)
+        return bool(self._parcels or self._items)
 
     def commit(self, state: dict[str, bytes], whole: bool) -> bool:
         parcels, self._parcels = self._parcels, []
         saved = self._spool.commit(parcels, state, whole)
+        for queue in self._queues:
+            for item in self._items:
+                queue.put(item)
+        self._items.clear()
         for courier in self._couriers:
             courier.wake.set()
         return saved

@@ -32,10 +32,10 @@ from plantwatch.settings import Settings
 from plantwatch.store import live_model_id, load_model
 
 # In seconds. Scoring rests between rounds so that a fast stream is taken in blocks.
-_REST = 0.05
-_COMMIT_EVERY = 0.25
+_REST = 0.1
 _HEALTH_EVERY = 1.0
 _DRAIN = 15.0
+_PIECE = 50_000  # values
 log = logging.getLogger(__name__)
 
 
@@ -100,7 +100,6 @@ class _Watcher:
         self._engine = Engine(model)
         self._checkpoint = Checkpoint()
         self._refused: dict[str, str] = {}  # by id: why a promoted model cannot be used
-        self._unsaved = False
         self._connect(config.watch.with_maintenance_tags(model.tags))
 
     def _connect(self, tags: list[str]) -> None:
@@ -152,7 +151,7 @@ class _Watcher:
     def run(self, stop: threading.Event, steps: int | None, duration: float | None) -> None:
         began = time.monotonic()
         end = float("inf") if duration is None else began + duration
-        next_commit = next_health = began
+        next_health = began
         while not stop.is_set() and (steps is None or self.vigil.steps < steps):
             if (now := time.monotonic()) >= end:
                 break
@@ -162,8 +161,6 @@ class _Watcher:
                 self._shelving.poll()
                 self._follow_promotion()
                 self._report()
-            if now >= next_commit and (self._unsaved or self._outlets.waiting):
-                next_commit = now + _COMMIT_EVERY
                 self._commit()
             stop.wait(max(0.0, now + _REST - time.monotonic()))
         self.intake.stop()
@@ -174,9 +171,14 @@ class _Watcher:
         self._commit()
 
     def _take(self, samples: Samples) -> None:
-        if not len(samples):
-            return
-        self._unsaved = True
+        """Score in pieces, each committed, so that a backlog needs no more memory than a trickle."""
+        size = max(_PIECE, 10 * len(self._tags))
+        for start in range(0, len(samples), size):
+            self._score(samples[start : start + size])
+            if self._outlets.waiting:
+                self._commit()
+
+    def _score(self, samples: Samples) -> None:
         width = len(self._engine.model.tags)
         for block in self._aligner.add_samples(samples, time.time_ns()):
             for piece in self._shelving.split(block):
@@ -192,8 +194,7 @@ class _Watcher:
 
     def _commit(self) -> None:
         state, whole = self._checkpoint.entries(self.vigil.position, self._aligner, self._engine)
-        self._unsaved = not self._outlets.commit(state, whole)
-        if self._unsaved:
+        if not self._outlets.commit(state, whole):
             self._checkpoint.renew()
 
     def _end_alarms(self, alarms: list[Alarm]) -> None:
