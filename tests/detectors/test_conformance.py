@@ -88,7 +88,8 @@ def scoring(change):
     return {"score": lambda self, values, state: change(self.steps(values, state))}
 
 
-def fitting(parameters=None, arrays=None, held_out=((0, np.ones((1, 1))),)):
+def fitting(parameters=None, arrays=None, held_out=None):
+    held_out = [(0, np.ones((1, 1)))] if held_out is None else held_out
     fit = Fit(parameters or {"gain": 1.0}, arrays or {}, held_out)
     return {"fit": classmethod(lambda cls, settings, training: fit)}
 

@@ -112,7 +112,7 @@ def _run(detector: Detector, values: Floats, cuts: Iterable[int] = ()) -> Arrays
 
 
 def _joined(parts: list[Scores]) -> Arrays:
-    """Every array by name, end to end. Blocks are joined last, as a sink may keep them that long."""
+    """Every array by name, end to end. They are joined last, as a sink may keep blocks."""
     named = [{"score": part.score, "blame": part.blame, **part.fields} for part in parts]
     _require(all(one.keys() == named[0].keys() for one in named), "fields differ between blocks")
     kept = [name for name, array in named[0].items() if array is not None]

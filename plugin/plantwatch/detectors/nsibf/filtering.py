@@ -57,23 +57,23 @@ class UnscentedFilter:
 
 @compiled
 def _cholesky(matrix: Floats, least: float) -> Floats:
-    """The upper factor. A pivot that rounding took under `least` is raised, so it cannot fail."""
-    size, upper = len(matrix), matrix.copy()
+    """From [A | B], give [U | U'^-1 B], where U is upper triangular and U'U = A.
+
+    A pivot that rounding took under `least` is raised to it, so this cannot fail.
+    """
+    size, width = matrix.shape
+    upper, column, above = np.zeros((size, width)), np.empty(size), np.zeros(width)
     for i in range(size):
-        root = np.sqrt(max(upper[i, i], least))
-        scale = 1.0 / root if upper[i, i] > least else 0.0
-        for j in range(size):
-            upper[i, j] = upper[i, j] * scale if j > i else 0.0
-        upper[i, i] = root
-        for k in range(i + 1, size):
-            _subtract(upper, k, i, upper[i, k], k & ~7)
+        for k in range(i):
+            column[k] = upper[k, i]
+        if i:
+            np.dot(column[:i], upper[:i], above)
+        pivot = matrix[i, i] - above[i]
+        upper[i, i] = np.sqrt(max(pivot, least))
+        scale = 1.0 / upper[i, i] if pivot > least else 0.0
+        for j in range(np.uint64(i + 1), np.uint64(width)):
+            upper[i, j] = (matrix[i, j] - above[j]) * scale
     return upper
-
-
-@compiled
-def _subtract(matrix: Floats, row: int, other: int, factor: float, first: int) -> None:
-    for j in range(np.uint64(first), np.uint64(matrix.shape[1])):
-        matrix[row, j] -= factor * matrix[other, j]
 
 
 @compiled
@@ -123,19 +123,16 @@ def _correct(
     states, spread = _deviations(points, mean), _deviations(measured, out[0])
     weighted = spread @ precision
     gram = weighted @ spread.T
+    joined = np.empty((count, count + size + values))
     for i in range(count):
         gram[i, i] += 1.0
-    upper = _cholesky(gram, 1.0 - 1e-9)
-    solved = np.empty((count, size + values))
-    for i in range(count):
+        for j in range(count):
+            joined[i, j] = gram[i, j]
         for j in range(size):
-            solved[i, j] = states[i, j]
+            joined[i, count + j] = states[i, j]
         for j in range(values):
-            solved[i, size + j] = weighted[i, j]
-        for k in range(i):
-            _subtract(solved, i, k, upper[k, i], 0)
-        for j in range(size + values):
-            solved[i, j] *= 1.0 / upper[i, i]
+            joined[i, count + size + j] = weighted[i, j]
+    solved = _cholesky(joined, 0.5)[:, count:].copy()
     # Its cross-products hold the corrected covariance, the gain, and R^-1 - S^-1.
     products = solved.T @ solved
     innovation, distance = np.zeros(values), 0.0

@@ -4,8 +4,8 @@ Twenty copies of held-out rows have 0%, 5%... 95% of their measurements replaced
 over each sensor's range, widened by 5%. The networks that best tell those from the rest win.
 """
 
-import time
 from collections.abc import Iterator
+from time import monotonic
 
 import numpy as np
 
@@ -30,14 +30,14 @@ _COPIED = 200  # measurements in each copy
 
 def search(settings: NsibfSettings, training: Training) -> tuple[Identified, list[str]]:
     """The best networks found in the time that the settings allow, and a note on them."""
-    deadline = time.monotonic() + settings.search
+    deadline = monotonic() + settings.search
     best = identify(settings, training)
     if not settings.search:
         return best, []
     first = highest = separation(best, training, settings.score, settings.seed)
     chosen, tried = settings, 1
     for trial in _trials(settings):
-        if time.monotonic() >= deadline:
+        if monotonic() >= deadline:
             break
         try:
             found = identify(trial, training)

@@ -24,6 +24,7 @@ _HOPS = 8  # in a mined invariant's window
 _ROWS_PER_COEFFICIENT = 4
 _FEWEST_WINDOWS = 5  # end to end, for a mean and deviation to stand on
 _MOST_WINDOWS = 2_000  # in a file; where it holds more, Z > 3 happens far more than twice
+_DOUBT = 1.5  # by which long hops may overcount the alarms of refitting at every step
 _BATCH_CELLS = 2**25
 
 
@@ -124,7 +125,8 @@ def _choose(
             mean, deviation = moments(fits[:, SSR], noise * length)
             flagged = np.flatnonzero(fits[:, SSR] > mean + settings.z * deviation)
             alarms = false_alarms(ends, flagged, length) / training.files
-            if alarms > settings.false_alarms_per_file:
+            doubt = 1 if mined or hop == 1 else _DOUBT
+            if alarms > doubt * settings.false_alarms_per_file:
                 fewest = min(fewest or (alarms, length), (alarms, length))
                 break
         else:
