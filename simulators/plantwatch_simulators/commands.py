@@ -1,5 +1,6 @@
 """The `simulate` and `demo` commands."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,7 @@ import click
 from plantwatch.commands.arguments import PATH
 from plantwatch.durations import parse_duration, rough_duration
 
-
-def _length(name: str, text: str) -> Any:
-    return click.option(name, type=parse_duration, metavar="TIME", help=text)
+_length = partial(click.option, type=parse_duration, metavar="TIME")
 
 
 @click.command("simulate")
@@ -23,9 +22,9 @@ def _length(name: str, text: str) -> Any:
     help="A boiler at 1 Hz, or a water treatment works at one row a minute.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="The same seed, the same files.")
-@_length("--normal", "Normal history to train on. Default: 3d (boiler) or 60d (works).")
-@_length("--holdout", "A later normal run, to count false alarms on. Default: 1d or 30d.")
-@_length("--attacked", "The attacked run. Default: 22h or 9d.")
+@_length("--normal", help="Normal history to train on. Default: 3d (boiler) or 60d (works).")
+@_length("--holdout", help="A later normal run, to count false alarms on. Default: 1d or 30d.")
+@_length("--attacked", help="The attacked run. Default: 22h or 9d.")
 @click.option(
     "--attacks", type=click.IntRange(0, 10_000), help="Default: one an hour, or one in three days."
 )
@@ -46,7 +45,7 @@ def simulate(output: Path, plant: str, **options: Any) -> None:
 @click.option(
     "-o",
     "--output",
-    type=PATH,
+    type=click.Path(dir_okay=False, path_type=Path),
     default="plantwatch-demo.html",
     show_default=True,
     help="The report to write.",

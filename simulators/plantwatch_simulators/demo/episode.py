@@ -65,13 +65,15 @@ def recorded_episode(source: StrPath, scratch: Path) -> Episode:
 
 def choose_tampering(model: Model, live: Recording) -> Tampering:
     """An offset on a well-guarded analogue tag, sized so that the model ought to see it."""
-    profile, known = model.profile, ~np.isnan(live.values).all(axis=0)
+    profile, known = model.profile, np.isfinite(live.values).sum(axis=0) > 0
     analogue = known & profile.varies & ~profile.discrete & (profile.changing > 0.2)
     guards = model.coverage
-    column = max(
-        range(len(guards)),
-        key=lambda n: (known[n], analogue[n], guards[n].related, len(guards[n].checks)),
-    )
+
+    def merit(n: int) -> tuple[bool, bool, bool, float]:
+        sensitivity = profile.deviation[n] / (guards[n].smallest_offset or np.inf)
+        return known[n], analogue[n], guards[n].related, np.nan_to_num(sensitivity)
+
+    column = max(range(len(guards)), key=merit)
     size = max(3 * (guards[column].smallest_offset or 0), profile.deviation[column]) or 1.0
     rows = len(live.times)
     start, end = (live.times[[rows * 5 // 10, rows * 6 // 10]] - live.times[0]) / SECOND

@@ -76,7 +76,8 @@ def demo(
         config = write_config(folder, episode, influxdb)
         _probe_sinks(config)
 
-        length = rough_duration(len(episode.history.times) * episode.period)
+        rows = np.isfinite(episode.history.values).any(axis=1).sum()
+        length = rough_duration(int(rows) * episode.period)
         log.info("2/4 Training on %s of history, with no labels. A first run compiles.", length)
         model = save_model(config, fit_model(config, episode.history))
         log.info("    Found %d invariants among %d tags.", len(model.invariants), len(model.tags))
@@ -123,9 +124,10 @@ def _outcome(live: Recording, alarms: list[Alarm], period: float) -> list[str]:
         explained.update(during)
         length = rough_duration((last - start) / SECOND + period)
         if during:
-            delay = rough_duration((during[0].start - start) / SECOND)
+            delay = f"after {rough_duration((during[0].start - start) / SECOND)}"
+            when = "under way as watching began" if start == live.times[0] else delay
             suspects = printable(", ".join(during[0].suspects[:3]))
-            lines.append(f"Caught: an attack of {length}, after {delay}. Suspects: {suspects}.")
+            lines.append(f"Caught: an attack of {length}, {when}. Suspects: {suspects}.")
         elif any(alarm.start < start <= alarm.last for alarm in alarms):
             lines.append(f"Unclear: an attack of {length} began while an alarm was open.")
         else:

@@ -10,6 +10,7 @@ from pathlib import Path
 import tomli_w
 
 from plantwatch.config import Config, load_config
+from plantwatch.errors import PlantwatchError
 from plantwatch.history.recording import Recording
 from plantwatch.live.console import ConsoleSink
 from plantwatch.live.sink import Health
@@ -20,7 +21,7 @@ from plantwatch_simulators.demo.episode import Episode
 from plantwatch_simulators.replay.player import Replay
 
 PLANT = "plantwatch-demo"
-_SHOW_SECONDS = 6.0
+_SHOW_SECONDS, _PATIENCE = 6.0, 600.0
 _CLOCK = 400001  # the first holding register; each value takes four
 
 
@@ -76,6 +77,9 @@ def serve_and_watch(config: Config, live: Recording) -> tuple[Watched, list[Alar
             stop.set()
 
         threading.Thread(target=stop_at_the_end, daemon=True).start()
-        watched = watch(config, sinks=[console], stop=stop)
-        player.wait(0)
+        watched = watch(config, sinks=[console], stop=stop, duration=_PATIENCE)
+        if not player.wait(0):
+            raise PlantwatchError(
+                f"the watcher read only {player.rows_served:,} of {len(live.times):,} rows"
+            )
     return watched, sorted(console.alarms.values(), key=lambda alarm: alarm.start)
