@@ -182,7 +182,7 @@ def fault_run(folder, faults, payloads, seed):
             rejected = latest("rejected", "health")["last"]
             alive = watcher.process.poll() is None
             yield (
-                f"{payloads:,} malformed payloads: {rejected:,.0f} rejections counted, scoring went on",
+                f"{payloads:,} malformed payloads: {rejected:,.0f} rejections, and scoring goes on",
                 alive,
             )
         targets = {"broker": broker, "InfluxDB": database, "PLC": plc}

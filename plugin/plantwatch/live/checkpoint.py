@@ -1,17 +1,18 @@
 """The running state, saved with every batch of points at a cost that does not grow with windows.
 
-The engine's state can be large, so it is saved about once a minute. Between times each commit
+The engine's state can be large, so it is saved once a minute at most. Between times each commit
 adds the blocks that were scored, and a restart runs them through the engine again.
 """
 
 import hashlib
-import io
+import json
 import logging
+import math
 import time
-import zipfile
 from importlib.metadata import version
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from pydantic import BaseModel
 
 from plantwatch.alignment import Aligner
@@ -24,7 +25,8 @@ from plantwatch.results import Alarm
 from plantwatch.store import model_path
 
 _INTERVAL = 60.0  # seconds
-_MOST_JOURNALLED = 1_000_000  # values
+_STATE_RATE = 200_000  # bytes a second that saving the engine may write on average
+_LEAST_JOURNAL = 8_000_000  # bytes
 log = logging.getLogger(__name__)
 
 
@@ -54,12 +56,12 @@ def grid_digest(config: Config, tags: list[str]) -> str:
 class Checkpoint:
     def __init__(self) -> None:
         self._blocks: list[Block] = []
-        self._entries = self._journalled = 0
+        self._entries = self._room = 0
         self._due = 0.0
 
     def record(self, block: Block) -> None:
         self._blocks.append(block)
-        self._journalled += block.values.size
+        self._room -= block.values.nbytes
 
     def renew(self) -> None:
         """Save the whole state next time, since the journal no longer leads to it."""
@@ -75,10 +77,10 @@ class Checkpoint:
             "aligner": _pack(aligner.export_state()),
         }
         began = time.monotonic()
-        if whole := began >= self._due or self._journalled > _MOST_JOURNALLED:
+        if whole := began >= self._due or self._room < 0:
             state["engine"] = _pack(engine.export_state())
-            self._due = began + _INTERVAL
-            self._entries = self._journalled = 0
+            self._due = began + max(_INTERVAL, len(state["engine"]) / _STATE_RATE)
+            self._entries, self._room = 0, max(_LEAST_JOURNAL, len(state["engine"]))
         elif blocks:
             self._entries += 1
             state[f"journal {self._entries:09d}"] = _pack(
@@ -104,7 +106,7 @@ def resume(saved: dict[str, bytes], now: Position, aligner: Aligner, engine: Eng
             engine.shelve(position.shelved, position.shelved)
             for name in sorted(name for name in saved if name.startswith("journal")):
                 _replay(_unpack(saved[name]), engine)
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except (ValueError, KeyError, TypeError):
         log.warning("The saved state cannot be read, so the detectors start cold.")
         return now
     try:
@@ -124,11 +126,15 @@ def _replay(journal: Arrays, engine: Engine) -> None:
 
 
 def _pack(arrays: Arrays) -> bytes:
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
-    return file.getvalue()
+    """A line of JSON, then the arrays' bytes. `np.savez` would cost more than scoring a step."""
+    index = [(name, dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()]
+    return b"".join([json.dumps(index).encode(), b"\n", *(a.tobytes() for a in arrays.values())])
 
 
 def _unpack(content: bytes) -> Arrays:
-    with np.load(io.BytesIO(content), allow_pickle=False) as file:
-        return dict(file)
+    arrays, at = {}, content.index(b"\n") + 1
+    for name, kind, shape in json.loads(content[:at]):
+        flat = np.frombuffer(content, descr_to_dtype(kind), math.prod(shape), at)
+        arrays[name] = flat.reshape(shape).copy()
+        at += flat.nbytes
+    return arrays

@@ -171,7 +171,7 @@ class _Watcher:
         self._commit()
 
     def _take(self, samples: Samples) -> None:
-        """Score in pieces, each committed, so that a backlog needs no more memory than a trickle."""
+        """Score and commit in pieces, so that a backlog needs little more memory than a trickle."""
         size = max(_PIECE, 10 * len(self._tags))
         for start in range(0, len(samples), size):
             self._score(samples[start : start + size])
