@@ -11,6 +11,7 @@ from plantwatch.hookspecs import hookimpl
 
 if TYPE_CHECKING:
     from plantwatch.blocks import Block as Block
+    from plantwatch.checking import check as check
     from plantwatch.config import load_config as load_config
     from plantwatch.detectors.conformance import check_detector as check_detector
     from plantwatch.detectors.contract import Check as Check
@@ -22,12 +23,19 @@ if TYPE_CHECKING:
     from plantwatch.evaluation.evaluating import evaluate as evaluate
     from plantwatch.history.reading import read_history as read_history
     from plantwatch.initialise import init as init
+    from plantwatch.live.sink import Sink as Sink
+    from plantwatch.live.source import Source as Source
+    from plantwatch.live.watch import watch as watch
     from plantwatch.scoring import score as score
     from plantwatch.settings import Settings as Settings
     from plantwatch.store import load_model as load_model
     from plantwatch.training_run import train as train
 
 _MODULES = {
+    "check": "checking",
+    "watch": "live.watch",
+    "Source": "live.source",
+    "Sink": "live.sink",
     "evaluate": "evaluation.evaluating",
     "check_detector": "detectors.conformance",
     "load_config": "config",

@@ -12,9 +12,9 @@ import numpy as np
 
 from plantwatch.arrays import Floats
 from plantwatch.detectors.training import FOLDS
+from plantwatch.durations import MONTH
 from plantwatch.tails import Tail
 
-MONTH = 30 * 86400.0
 CAP = 1.3
 REACH = 0
 LEAST_SLOPE = 0.08

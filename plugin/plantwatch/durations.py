@@ -4,6 +4,7 @@ import math
 import re
 
 SECOND = 1_000_000_000  # in nanoseconds, the unit of every timestamp
+MONTH = 30 * 86400.0  # in seconds
 _UNITS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0, "ms": 0.001}
 _SPELLINGS = {
     "day": "d",

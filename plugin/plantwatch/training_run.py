@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from plantwatch.calibration import MONTH
 from plantwatch.config import Config, Entry, StrPath, load_config
 from plantwatch.coverage import coverage_of
 from plantwatch.detectors.training import FOLDS, Training
-from plantwatch.durations import rough_duration
+from plantwatch.durations import MONTH, rough_duration
 from plantwatch.errors import PlantwatchError
 from plantwatch.history.reading import read_history
 from plantwatch.history.recording import Recording

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from plantwatch.arrays import Floats, Ints
+from plantwatch.durations import MONTH
 from plantwatch.invariants.equation import Term
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.terms import TermTable
@@ -36,10 +37,13 @@ class Training:
     files: int = 1
     roles: Mapping[str, str] = field(default_factory=dict)
     """"sensor" or "actuator", for the tags whose role the config sets."""
+    false_alarms: float = 1.0
+    """How many false alarms the user allows in a time as long as this history."""
 
     @classmethod
     def of(cls, config: "Config", recording: "Recording") -> Self:
         roles = {name: tag.role for name, tag in config.tags.items() if tag.role}
+        seconds = len(recording.values) * config.plant.period
         return cls(
             recording.tags,
             recording.values,
@@ -47,6 +51,7 @@ class Training:
             config.plant.period,
             files=recording.files,
             roles=roles,
+            false_alarms=config.plant.false_alarms_per_month * seconds / MONTH,
         )
 
     @cached_property
@@ -100,12 +105,17 @@ class Training:
                 memory = table.cold_memory()
             yield rows, table.evaluate(self.values[rows], memory)
 
+    def thinned(self, most_rows: int) -> Ints:
+        """Rows spread over the history, jittered so that they keep step with no cycle in it."""
+        count = min(most_rows, len(self.values))
+        edges = np.arange(count + 1) * len(self.values) // count
+        return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
     def sample(self, terms: Sequence[Term], most_rows: int) -> Floats:
         """Terms by rows, in order of time, thinned evenly to at most `most_rows`."""
         table = TermTable(terms, self.tags)
-        count = min(most_rows, len(self.values))
-        kept = np.arange(count) * len(self.values) // count
-        sample = np.empty((len(terms), count))
+        kept = self.thinned(most_rows)
+        sample = np.empty((len(terms), len(kept)))
         for rows, nodes in self.evaluate(table):
             first, end = np.searchsorted(kept, (rows.start, rows.stop))
             sample[:, first:end] = nodes[:, kept[first:end] - rows.start][table.index]

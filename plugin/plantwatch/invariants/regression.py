@@ -13,6 +13,11 @@ _SAMPLE_CELLS = 20_000_000
 _RANK_TOLERANCE = 1e-11
 
 
+def rows_for(equations: int) -> int:
+    """How many rows to sample for each, so that the work for a large plant stays bounded."""
+    return int(np.clip(20_000_000 // max(equations, 1), 1_000, 20_000))
+
+
 def samples(equations: Sequence[Equation], training: Training, most_rows: int) -> Iterator[Floats]:
     """For each equation, its target and then its terms, by rows thinned to `most_rows`."""
     width = max((len(equation.terms) + 1 for equation in equations), default=1)

@@ -1,5 +1,6 @@
 """Forward selection of regressors, judged on contiguous folds that the fit did not see."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,6 +14,8 @@ _TRIED = 8  # of the best-fitting candidates, at each step
 LEAST_GAIN = 0.05  # of the held-out squared error, for one more term
 RIDGE = 1e-9
 HELPED = 4
+PAIRS = True
+_ALIKE = 0.7
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Moments:
         parts = [scaled[:, a:b] for a, b in pairwise(np.arange(FOLDS + 1) * self.rows // FOLDS)]
         self.folds: Floats = np.stack([part @ part.T for part in parts]) / self.rows
         self.total: Floats = self.folds.sum(axis=0)
+        self._alike: tuple[Ints, ...] | None = None
 
     def errors(self, target: int, sets: Ints) -> Floats:
         """Folds by sets: the held-out error with each row of `sets` as the regressors."""
@@ -55,41 +59,62 @@ class Moments:
 
         `cost`, a little above 1 for elaborate features, settles near ties in favour of plain ones.
         """
-        count = len(self.total) - 1
-        allowed = allowed & (self.deviation[:count] > 0)
-        spare, cross = np.diag(self.total)[:count].copy(), self.total[target, :count].copy()
-        basis = np.empty((0, count))
-        chosen: list[int] = []
-        runners_up: list[int] = []
-        error = self.errors(target, np.array([start], np.int64))[:, 0]
+        candidates = np.flatnonzero(allowed & (self.deviation[:-1] > 0))
+        chosen, runners_up = list(start), []
+        error = self.errors(target, np.array([chosen], np.int64))[:, 0]
         least_gain = max(LEAST_GAIN, 20 / self.rows)
-        while len(chosen) < MOST_TERMS:
-            if len(chosen) < len(start):
-                pick = start[len(chosen)]
-            else:
-                gains = np.where(allowed & (spare > 1e-8), cross**2 / np.maximum(spare, 1e-8), 0)
-                tried = np.argsort(-gains)[: min(_TRIED, np.count_nonzero(gains))]
-                if error.sum() <= floor or not len(tried):
-                    break
-                runners_up += tried[:3].tolist()
-                errors = self.errors(target, np.array([[*chosen, one] for one in tried]))
+        while len(chosen) < MOST_TERMS and error.sum() > floor:
+            for tried in self._proposals(target, chosen, candidates):
+                runners_up += tried[:3].ravel().tolist()
+                errors = self.errors(target, np.array([[*chosen, *added] for added in tried]))
                 left = (errors.sum(axis=0) + floor) / (error.sum() + floor)
                 helped = (errors < error[:, None] * (1 - least_gain / 2)).sum(axis=0)
                 # A gain in few folds is often luck with a setpoint or a drift, unless it is large.
-                worthy = (left < 1 - least_gain) & (helped >= np.where(left < 0.3, 2, HELPED))
-                if not worthy.any():
+                steady = helped >= np.where(left < 0.3, 2, HELPED)
+                if (worthy := steady & (left < (1 - least_gain) ** tried.shape[1])).any():
+                    best = np.where(worthy, left * cost[tried].prod(axis=1), np.inf).argmin()
+                    chosen, error = [*chosen, *tried[best].tolist()], errors[:, best]
                     break
-                best = np.where(worthy, left * cost[tried], np.inf).argmin()
-                pick, error = int(tried[best]), errors[:, best]
-            chosen.append(pick)
-            norm = np.sqrt(max(spare[pick], 1e-12))
-            direction = (self.total[pick, :count] - basis[:, pick] @ basis) / norm
-            cross -= direction * cross[pick] / norm
-            spare -= direction**2
-            basis = np.vstack([basis, direction])
-        return self._pruned(
-            target, Selection(chosen, float(error.sum()), runners_up), len(start), floor
+            else:
+                break
+        found = Selection(chosen, float(error.sum()), runners_up)
+        return self._pruned(target, found, len(start), floor)
+
+    def _proposals(self, target: int, chosen: list[int], candidates: Ints) -> Iterator[Ints]:
+        """The single features that would fit best; then, should none do, the best pairs.
+
+        A setpoint and its measurement each tell nothing about a controller's output, and their
+        difference tells all.
+        """
+        total = self.total
+        inner = total[np.ix_(chosen, chosen)] + RIDGE * np.eye(len(chosen))
+        basis = np.linalg.solve(np.linalg.cholesky(inner), total[chosen])
+        spare = total[candidates, candidates] - (basis[:, candidates] ** 2).sum(axis=0)
+        candidates, norm = candidates[spare > 1e-8], np.sqrt(spare[spare > 1e-8])
+        if not len(candidates):
+            return
+        cross = (total[target, candidates] - basis[:, target] @ basis[:, candidates]) / norm
+        yield candidates[np.argsort(-np.abs(cross))[:_TRIED], None]
+        if not PAIRS or len(chosen) + 2 > MOST_TERMS or len(candidates) < 2:
+            return
+        first, second = self._partners(candidates)
+        a, b = candidates[first], candidates[second]
+        alike = (total[a, b] - (basis[:, a] * basis[:, b]).sum(axis=0)) / norm[first] / norm[second]
+        gains = cross[first] ** 2 + (cross[second] - alike * cross[first]) ** 2 / np.maximum(
+            1 - alike**2, 1e-6
         )
+        if len(gains):
+            yield np.column_stack([a, b])[np.argsort(-gains)[:_TRIED]]
+
+    def _partners(self, candidates: Ints) -> tuple[Ints, Ints]:
+        """Positions in `candidates` of the pairs that are much alike."""
+        if self._alike is None:
+            self._alike = np.nonzero(np.triu(np.abs(self.total) > _ALIKE, 1))
+        position = np.full(len(self.total), -1)
+        position[candidates] = np.arange(len(candidates))
+        first, second = position[self._alike[0]], position[self._alike[1]]
+        both = (first >= 0) & (second >= 0)
+        return first[both], second[both]
 
     def _pruned(self, target: int, found: Selection, kept: int, floor: float) -> Selection:
         """Without the early picks that later ones made needless."""

@@ -15,12 +15,10 @@ from plantwatch.detectors.training import FOLDS, Training
 from plantwatch.errors import did_you_mean
 from plantwatch.invariants.evidence import SIGNIFICANT, Evidence, independent_samples, weigh
 from plantwatch.invariants.invariant import Invariant
-from plantwatch.invariants.regression import folds, least_squares, samples
+from plantwatch.invariants.regression import folds, least_squares, rows_for, samples
 from plantwatch.invariants.verdict import Coefficient, Status, Verdict
 from plantwatch.progress import progress
 
-_ROWS = 20_000
-_ROWS_IN_ALL = 20_000_000
 _ROWS_PER_TERM = 10
 _FEWEST_CHANGES = 10
 LEAST_SKILL = 0.1
@@ -31,8 +29,7 @@ def validate_invariants(invariants: Sequence[Invariant], training: Training) -> 
     """A verdict on each invariant, in order."""
     verdicts = [_unusable(invariant, training) for invariant in invariants]
     usable = [n for n, verdict in enumerate(verdicts) if verdict is None]
-    rows = int(np.clip(_ROWS_IN_ALL // max(len(usable), 1), _ROWS // 10, _ROWS))
-    drawn = samples([invariants[n].parsed for n in usable], training, rows)
+    drawn = samples([invariants[n].parsed for n in usable], training, rows_for(len(usable)))
     with progress("Validating invariants", len(usable)) as advance:
         for n, sample in zip(usable, drawn, strict=True):
             verdicts[n] = _judge(invariants[n], sample[:, ~np.isnan(sample).any(axis=0)])

@@ -19,7 +19,7 @@ _SLOTS = (64, 2048)
 _HEADER = 4  # the last three values, and the count of repeats
 _ROWS = 100_000
 _FADE = 0.8
-_DISTINCT = 4  # rounding steps
+_DISTINCT = 8  # rounding steps
 _MOST_IN_TRAINING = 6
 
 

@@ -1,0 +1,94 @@
+"""What the held-out residuals of normal history look like, and so where their limits lie."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from plantwatch.arrays import Arrays, Floats
+from plantwatch.detectors.residual import scales
+from plantwatch.detectors.residual.comparison import Comparison
+from plantwatch.detectors.residual.fitting import OUTLYING
+from plantwatch.detectors.residual.transients import RATES, calm, fit_transient, motion_of
+from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.invariants.regression import folds, rows_for
+from plantwatch.progress import progress
+
+
+class Rehearsal:
+    """Passes over the history in which each fold is compared with the fit of the others."""
+
+    def __init__(
+        self, comparison: Comparison, by_fold: Floats, training: Training, floor: Floats
+    ) -> None:
+        self._comparison = comparison
+        self._by_fold = by_fold
+        self._training = training
+        self._checks = len(floor)
+        self._transients, spread = self._describe(floor)
+        self._lanes = scales.fit_lanes(self._calmed("Setting limits"), training, *spread)
+
+    @property
+    def arrays(self) -> Arrays:
+        return {"transients": self._transients, "lanes": self._lanes}
+
+    def scores(self) -> Iterator[tuple[int, Floats]]:
+        for row, restart, deviations in self._calmed("Calibrating"):
+            if restart:
+                state = scales.cold_lanes(self._checks)
+            yield row, scales.score_lanes(deviations, self._lanes, state)
+
+    def _compared(self, task: str) -> Iterator[tuple[int, bool, Floats, Floats]]:
+        training, starts = self._training, set(self._training.starts.tolist())
+        steps = np.empty((len(training.tags), 0))
+        with progress(task, len(training.values)) as advance:
+            for rows, nodes in training.evaluate(self._comparison.table):
+                if steps.shape[1] != nodes.shape[1]:
+                    steps = np.zeros((len(steps), nodes.shape[1]))
+                fit = self._by_fold[training.fold_of(rows.start)]
+                deviations, expected, _ = self._comparison.compare(nodes, fit, steps)
+                yield rows.start, rows.start in starts, deviations, expected
+                advance(nodes.shape[1])
+
+    def _calmed(self, task: str) -> Iterator[tuple[int, bool, Floats]]:
+        rates, tolerances = self._transients
+        for row, restart, deviations, expected in self._compared(task):
+            if restart:
+                averages = np.full(self._checks, np.nan)
+            calm(deviations, motion_of(expected, rates, averages), tolerances)
+            yield row, restart, deviations
+
+    def _describe(self, floor: Floats) -> tuple[Floats, Floats]:
+        """By check: rate and tolerance for transients; then scale, mean size and drift."""
+        kept = self._training.thinned(rows_for(2 * self._checks))
+        sample = np.empty((self._checks, 1 + len(RATES), len(kept)))
+        for row, restart, deviations, expected in self._compared("Measuring residuals"):
+            if restart:
+                averages = np.full((len(RATES), self._checks), np.nan)
+            first, end = np.searchsorted(kept, (row, row + expected.shape[1]))
+            sample[:, 0, first:end] = deviations[:, kept[first:end] - row]
+            for n, rate in enumerate(RATES):
+                motion = motion_of(expected, np.full(self._checks, rate), averages[n])
+                sample[:, 1 + n, first:end] = motion[:, kept[first:end] - row]
+        table = np.reshape([_describe(*one) for one in zip(sample, floor, strict=True)], (-1, 5)).T
+        return table[:2].copy(), table[2:].copy()
+
+
+def _describe(sample: Floats, floor: float) -> tuple[float, ...]:
+    sample = sample[:, ~np.isnan(sample[0])]
+    if sample.shape[1] < 2 * FOLDS:
+        return 0, 0, np.inf, 0, 0
+    scale = max(_rms(_trimmed(sample[0])), floor)
+    rate, tolerance, residual = fit_transient(sample[0], sample[1:], scale)
+    residual = _trimmed(residual)
+    # Drift is how much the mean differs between folds, beyond what noise explains.
+    means = [residual[fold].mean() for fold in folds(len(residual))]
+    drift = np.sqrt(max(np.var(means) - 2 * residual.var() * FOLDS / len(residual), 0))
+    return rate, tolerance, max(_rms(residual), floor), np.abs(residual).mean(), drift
+
+
+def _rms(series: Floats) -> float:
+    return float(np.sqrt(series @ series / len(series)))
+
+
+def _trimmed(series: Floats) -> Floats:
+    return series[np.abs(series) <= OUTLYING * _rms(series)]
