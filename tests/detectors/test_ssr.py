@@ -136,7 +136,7 @@ def test_a_mined_invariant_holds_its_fit_between_hops_but_not_over_an_unknown_ro
     later = plant(400, seed=1)
     later[390, 2] = np.nan
     ssr, wanted = score(detector, later).fields["ssr"][:, 0], rolling(later, 128).ssr
-    np.testing.assert_allclose(ssr[127:383], np.repeat(wanted[127:383:16], 16))
+    np.testing.assert_allclose(ssr[127:383], np.repeat(wanted[127:383:32], 32))
     assert np.isnan(ssr[389:392]).tolist() == [False, True, False]
 
 

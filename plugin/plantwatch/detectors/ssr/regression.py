@@ -13,6 +13,7 @@ array([[nan, nan, nan],
 """
 
 import numpy as np
+from numba import njit
 
 from plantwatch.arrays import Floats, Ints, compiled
 
@@ -24,6 +25,8 @@ KNOWN = 0.75
 FILLED, _SLOT, _WARM, _HEADER = range(4)  # the start of a window's memory
 _COLLINEAR = 1e-11  # of a regressor's sum of squares
 _CONSTANT = 1e-28  # of its squared mean: only the last few bits move
+# Sums may be added up in any order, which lets them use vector instructions.
+_reordered = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def memory_size(columns: int, window: int, hop: int) -> int:
@@ -85,7 +88,8 @@ def slide(
         if filled < hop:
             break
         filled = 0
-        _sum_hop(memory, ring + slot * size, width, hop)
+        if not _sum_hop(memory, ring + slot * size, width, hop, hop):
+            _sum_hop(memory, ring + slot * size, width, hop, _pack_known(memory, width, hop))
         _join(memory, lap, lap, ring + slot * size, width)
         slot += 1
         _join(memory, whole, lap, ring + slot * size, width)
@@ -105,43 +109,35 @@ def slide(
     return done
 
 
-@compiled
-def _sum_hop(memory: Floats, sums: int, width: int, hop: int) -> None:
-    """Sum the open hop's rows, leaving out those with an unknown value."""
+@_reordered  # type: ignore[untyped-decorator]  # numba ships no types
+def _sum_hop(memory: Floats, sums: int, width: int, hop: int, count: int) -> bool:
+    """Sum the first `count` rows of the open hop about the first. False if a value is unknown."""
     at = np.uint64
-    unknown = False
-    for cell in range(_HEADER, _HEADER + width * hop):
-        unknown |= np.isnan(memory[at(cell)])
-    count = _pack_known(memory, width, hop) if unknown else hop
     memory[sums] = count
     share, product = 1.0 / max(count, 1), sums + 1 + width
     for i in range(width):
-        x = _HEADER + i * hop
-        origin, total = memory[x] if count else 0.0, 0.0
-        for t in range(count):
-            memory[at(x + t)] -= origin
-            total += memory[at(x + t)]
-        memory[at(sums + 1 + i)] = total
+        x, total = at(_HEADER + i * hop), 0.0
+        x0 = memory[x]
+        for t in range(at(count)):
+            total += memory[x + t] - x0
+        if np.isnan(total):
+            return False
+        memory[at(sums + 1 + i)] = total * share
         for j in range(i + 1):
-            y = _HEADER + j * hop
-            a = b = c = d = 0.0  # four chains, which the processor runs side by side
-            for t in range(0, count - 3, 4):
-                a += memory[at(x + t)] * memory[at(y + t)]
-                b += memory[at(x + t + 1)] * memory[at(y + t + 1)]
-                c += memory[at(x + t + 2)] * memory[at(y + t + 2)]
-                d += memory[at(x + t + 3)] * memory[at(y + t + 3)]
-            for t in range(count & ~3, count):
-                a += memory[at(x + t)] * memory[at(y + t)]
-            memory[at(product)] = a + b + c + d - total * share * memory[at(sums + 1 + j)]
+            y, products = at(_HEADER + j * hop), 0.0
+            y0 = memory[y]
+            for t in range(at(count)):
+                products += (memory[x + t] - x0) * (memory[y + t] - y0)
+            memory[at(product)] = products - total * memory[at(sums + 1 + j)]
             product += 1
-        memory[at(_HEADER + width * hop + i)] = origin
-    for i in range(width):
-        mean = at(sums + 1 + i)
-        memory[mean] = memory[at(_HEADER + width * hop + i)] + memory[mean] * share
+    for i in range(width if count else 0):
+        memory[at(sums + 1 + i)] += memory[at(_HEADER + i * hop)]
+    return True
 
 
 @compiled
 def _pack_known(memory: Floats, width: int, hop: int) -> int:
+    """Move the open hop's known rows to its start, and count them."""
     count = 0
     for t in range(hop):
         known = 1

@@ -20,7 +20,9 @@ from plantwatch.progress import progress
 
 LONGEST_WINDOW = 100_000
 _LADDER = [2**power for power in range(4, 14)]
-_HOPS = 8  # in a mined invariant's window
+_MOST_HOPS = 8  # in a mined invariant's window
+_CHEAP_HOP = 32  # steps; with shorter hops, refitting takes most of the time
+_SLOW = 600.0  # seconds a step, from which rows are few and delay matters more than time
 _ROWS_PER_COEFFICIENT = 4
 _FEWEST_WINDOWS = 5  # end to end, for a mean and deviation to stand on
 _MOST_WINDOWS = 2_000  # in a file; where it holds more, Z > 3 happens far more than twice
@@ -110,9 +112,10 @@ def _choose(
         shortest = max(shortest, min(rows // training.files // _MOST_WINDOWS, windows[-1]))
     if windows[-1] < shortest:
         return f"{len(columns)} coefficients need a window of at least {shortest} steps"
+    cheap = _CHEAP_HOP if training.period < _SLOW else _CHEAP_HOP // 4
     fewest: tuple[float, int] | None = None
     for window in (window for window in windows if window >= shortest):
-        coarse = max(window // _HOPS, _HOPS)
+        coarse = max(window // _MOST_HOPS, min(window // 2, cheap))
         # Long hops rule most windows out cheaply, even where every step is refitted in the end.
         for hop in [coarse] if mined else [coarse, 1]:
             length = window - window % hop
