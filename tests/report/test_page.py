@@ -126,3 +126,10 @@ def test_batadal_from_the_command_line(browser, run, data, tmp_path):
         coverage.locator("input").fill("")
         coverage.locator("button").click()
         expect(coverage.locator("tbody tr:visible")).to_have_count(43)
+
+
+def test_an_alarm_that_was_already_open_is_not_passed_off_as_a_catch(show, tank):
+    labels = np.roll(tank.attacked.labels, 5)
+    with show(replace(tank.attacked, labels=labels)) as page:
+        assert "Alarms begun outside them\n2" in page.inner_text("#verdict")
+        expect(page.get_by_text("an alarm was already open")).to_have_count(2)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from plantwatch.arrays import Bools
 from plantwatch.config import Config
 from plantwatch.detectors.contract import Check
 from plantwatch.durations import SECOND, rough_duration
@@ -25,8 +26,8 @@ class AlarmCard:
     number: int
     alarm: Alarm
     seconds: float
-    labelled: bool
-    """Whether it overlaps a labelled attack."""
+    labelled: str
+    """How it lies to the labelled attacks, in words."""
     plots: list[Plot]
 
 
@@ -37,10 +38,16 @@ def alarm_cards(config: Config, findings: Findings, timeline: Timeline) -> list[
     for n in sorted(sorted(range(len(alarms)), key=lambda n: -alarms[n].peak)[:MOST_LISTED]):
         alarm, view = alarms[n], findings.close_ups.get(n)
         seconds = (alarm.last - alarm.start + timeline.period) / SECOND
-        labelled = labels is not None and bool(labels[findings.rows(alarm)].any())
+        labelled = "" if labels is None else _place(labels[findings.rows(alarm)])
         plots = list(_plots(config, findings, timeline, alarm, view)) if view else []
         cards.append(AlarmCard(n + 1, alarm, seconds, labelled, plots))
     return cards
+
+
+def _place(labels: Bools) -> str:
+    if labels[0]:
+        return "in a labelled attack"
+    return "began before a labelled attack" if labels.any() else "outside the labelled attacks"
 
 
 def _plots(
@@ -64,15 +71,20 @@ def _plots(
         observed = Line("observed", comparison.observed)
         expected = Line("expected", comparison.expected, "expected")
         yield plot(target, lines=[observed, expected], unit=unit)
-    for tag in alarm.suspects[: _PLOTS - len(targets)]:
+    others = [tag for tag in alarm.suspects if _title(config, tag) not in targets]
+    for tag in others[: _PLOTS - len(targets)]:
         column, settings = model.tags.index(tag), config.tag(tag)
         low, high = float(model.profile.low[column]), float(model.profile.high[column])
         yield plot(
-            f"{tag}: {settings.description}" if settings.description else tag,
+            _title(config, tag),
             lines=[Line(tag, recording.values[view.rows, column])],
             unit=settings.unit,
             usual=(low, high) if low < high else None,
         )
+
+
+def _title(config: Config, tag: str) -> str:
+    return f"{tag}: {description}" if (description := config.tag(tag).description) else tag
 
 
 def _target(config: Config, check: Check) -> tuple[str, str]:
@@ -81,8 +93,9 @@ def _target(config: Config, check: Check) -> tuple[str, str]:
         target = parse_equation(check.equation).target
     except EquationError:  # a plugin's check need not be an equation
         return check.name, ""
-    inner = target.args[0].text() if target.op == "d" else None
-    return f"Change in {inner}" if inner else target.text(), _unit(config, target)
+    inner = target.args[0] if target.op == "d" else target
+    title = _title(config, inner.name) if inner.op == "tag" else inner.text()
+    return title if inner is target else f"Change in {title}", _unit(config, target)
 
 
 def _unit(config: Config, term: Term) -> str:

@@ -60,6 +60,11 @@ class Findings:
     def rows(self, alarm: Alarm) -> slice:
         return _rows(self.recording, alarm)
 
+    def unexplained(self) -> int:
+        """How many alarms began outside the labelled attacks."""
+        labels = self.recording.labels
+        return sum(labels is None or not labels[self.rows(one).start] for one in self.alarms)
+
 
 def examine(model: Model, recording: Recording, detector: str | None = None) -> Findings:
     """Score a recording whose tags are the model's, exactly as `score` does."""

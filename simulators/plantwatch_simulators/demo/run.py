@@ -132,4 +132,6 @@ def _outcome(live: Recording, alarms: list[Alarm], period: float) -> list[str]:
             lines.append(f"Unclear: an attack of {length} began while an alarm was open.")
         else:
             lines.append(f"Missed: an attack of {length} raised no alarm.")
-    return [*lines, f"Alarms that began outside an attack: {len(alarms) - len(explained)}."]
+    others = len(alarms) - len(explained)
+    hint = " The shorter the history, the more that is ordinary looks new." * bool(others)
+    return [*lines, f"Alarms that began outside an attack: {others}.{hint}"]
