@@ -9,6 +9,7 @@ from pathlib import Path
 
 from plantwatch.config import MOST_TAGS
 from plantwatch.errors import PlantwatchError
+from plantwatch.history.names import clean, word
 from plantwatch.settings import read_text
 
 TAG_HEADINGS = "tag tagname historyname historiantag name point pointname variable signal symbol"
@@ -31,7 +32,7 @@ def squeeze(text: str) -> str:
     >>> squeeze(" Data Type (IEC) "), squeeze("Slave-ID")
     ('datatype', 'slaveid')
     """
-    return re.sub(r"\([^()]*\)|[\W_]", "", text.lower())
+    return word(re.sub(r"\([^()]*\)", "", text))
 
 
 def read_tag_list(path: Path, headings: Mapping[str, str]) -> TagList:
@@ -95,7 +96,7 @@ def _rows(
             continue
         if any(line[len(header) :]):
             raise PlantwatchError(f"{path}, line {number}: more cells than the header has columns")
-        tag = cells.pop("tag")
+        tag = clean(cells.pop("tag"))
         first, known = rows.setdefault(tag, (number, cells))
         if known != cells:
             raise PlantwatchError(f"{path}, line {number}: {tag!r} is also on line {first}")

@@ -69,6 +69,35 @@ def test_a_watcher_that_reconnects_loses_no_row(tmp_path):
     np.testing.assert_array_equal(np.unique([u.times[0] for u in updates]), served.times)
 
 
+def test_port_probes_during_polls_do_not_stall_it(tmp_path):
+    port = free_port()
+    config = configure(tmp_path, modbus(port, REGISTERS, pause="10ms", **EXACT))
+    served = recording(10)
+    with Replay(config, served, speed=math.inf), listening(config, TAGS) as plant:
+        for _ in range(50):
+            socket.create_connection(("127.0.0.1", port)).close()
+            time.sleep(0.004)
+        assert_arrives(config, plant, served)
+
+
+def test_a_poll_split_by_a_reconnection_does_not_stall_it(tmp_path):
+    config = configure(tmp_path, modbus(free_port(), REGISTERS, **EXACT), period=0.1)
+    served, source, updates = recording(6, 10**8), make_source(config, TAGS), []
+    request = source._link.request
+
+    def drop_once(read):
+        if read.unit == 2 and source._link.connections == 1:
+            source._link.close()
+            time.sleep(0.05)
+        return request(read)
+
+    source._link.request = drop_once
+    with Replay(config, served, speed=math.inf) as player:
+        wait_for(lambda: updates.extend(source.read(0.05)) or player.wait(0))
+    source.close()
+    np.testing.assert_array_equal(aligned(config, TAGS, updates)[1], served.values)
+
+
 def test_two_plcs_move_together(tmp_path):
     sources = [modbus(free_port(), {tag: 40005}, **EXACT) for tag in "ab"]
     config, served = configure(tmp_path, *sources, period="1h"), recording(40, 3600 * 10**9)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+import socket
 import struct
 import threading
 import time
@@ -111,7 +112,7 @@ def test_a_late_reply_is_never_taken_for_another_read(tmp_path):
 
     tags = {"a": word(100), "b": word(200)}
     with Device(fault=slow_once) as device:
-        device.echoes_transaction = False  # as some gateways; pymodbus then accepts any reply
+        device.echoes_transaction = False  # as some gateways, so that any reply seems to fit
         config = configure(tmp_path, modbus(device.port, tags, timeout=0.3), period=0.05)
         with listening(config, tags) as plant:
             wait_for(lambda: len(known(plant.values("b"))) > 15)
@@ -255,3 +256,14 @@ def test_the_load_is_stated(tmp_path):
         "unit 1, function 3, holding 124 to 199 on the wire",
         "unit 1, function 3, holding 9000 to 9001 on the wire: the clock, before and after",
     ]
+
+
+def test_a_device_that_closes_idle_connections_costs_no_poll(tmp_path):
+    with Device() as device:
+        config = configure(tmp_path, modbus(device.port, {"a": word(3)}, timeout=30), period=0.01)
+        source = make_source(config, ["a"])
+        for _ in range(3):
+            assert source.read(30)[0].values.tolist() == [3]
+            device.connections[-1].shutdown(socket.SHUT_RDWR)
+        source.close()
+    assert not source.status.rejected

@@ -83,7 +83,8 @@ CLEAN = "tag,address,type,scale\nLIT01,40001,float32,1\nTIT01,30003,int16,0.1\n"
     "csv",
     [
         "\ufeffPLC 1\r\n\r\nTag Name;Data Type;Register;Multiplier;Unit\r\n"
-        "LIT01;REAL;40001;;mm\r\n;;;;\r\nTemperatures\r\nTIT01 ;INT;30003;0,1;°C\r\n;;40009;;\r\n",
+        "LIT01;REAL;40001;;mm\r\n;;;;\r\n"
+        "Temperatures\r\nTIT01 ;INT;30.003;0,1;°C\r\nCALC;;n/a\r\n;;40009;;\r\n",
         "Name\tFC\tAddress\tType\tScale\nLIT01\t03\t0\tFloat\t-\nTIT01\t4\t2\tShort\t1E-1\n",
         'Tag, Address, Type, Raw Low, Raw High, Scaled Low, Scaled High\n"LIT01", 400001, f32\n'
         "TIT01, 300003, i16, 0, 1000, 0, 100",

@@ -1,14 +1,20 @@
-"""The one connection to a device. It can send the four read requests, and nothing else."""
+"""The one connection to a device. It can send the four read requests, and nothing else.
 
-import asyncio
+pymodbus builds and frames the messages. Its client is not used: that passes each request through
+an event loop and unpacks each register in Python, which was most of the cost of a poll.
+"""
+
+import socket
 import time
-from collections.abc import Sequence
+from contextlib import suppress
 
-from pymodbus.client import AsyncModbusTcpClient
-from pymodbus.exceptions import ModbusException
+import numpy as np
+from pymodbus.framer.base import FramerSocket
+from pymodbus.pdu import DefinePDU
 
+from plantwatch_connectors.modbus.codec import Words
 from plantwatch_connectors.modbus.plan import Read
-from plantwatch_connectors.modbus.points import BIT_TABLES
+from plantwatch_connectors.modbus.points import BIT_TABLES, FUNCTIONS
 
 _EXCEPTIONS = {
     1: "illegal function",
@@ -37,60 +43,77 @@ class Refused(Exception):
 
 class Link:
     def __init__(self, host: str, port: int, timeout: float, pause: float) -> None:
-        self._host, self._port, self._timeout, self._pause = host, port, timeout, pause
-        self._client: AsyncModbusTcpClient | None = None
-        self._last_reply = 0.0
         self.connections = 0
         """How many have been made."""
         self.is_unreachable = False
+        self._address, self._timeout, self._pause = (host, port), timeout, pause
+        self._socket: socket.socket | None = None
+        self._framer = FramerSocket(False, None)
+        self._transaction = 0
+        self._last_reply = 0.0
 
     @property
     def connected(self) -> bool:
-        return self._client is not None and self._client.connected
+        return self._socket is not None
 
-    async def _connect(self) -> AsyncModbusTcpClient:
-        if self._client is None or not self._client.connected:
-            await self.close()
-            client = AsyncModbusTcpClient(
-                self._host, port=self._port, timeout=self._timeout, retries=0, reconnect_delay=0
-            )
-            self.is_unreachable = not await client.connect()
-            if self.is_unreachable:
-                raise Unreachable
-            self._client, self.connections = client, self.connections + 1
-        return self._client
-
-    async def request(self, read: Read) -> Sequence[int]:
+    def request(self, read: Read) -> Words:
         """The registers or bits of one read."""
         if self._pause:
-            await asyncio.sleep(self._last_reply + self._pause - time.monotonic())
-        client = await self._connect()
-        send = {
-            "coil": client.read_coils,
-            "discrete": client.read_discrete_inputs,
-            "holding": client.read_holding_registers,
-            "input": client.read_input_registers,
-        }[read.table]
+            time.sleep(max(0.0, self._last_reply + self._pause - time.monotonic()))
         try:
-            reply = await send(read.address, count=read.count, device_id=read.unit)
-        except (ModbusException, OSError):
-            await self.close()  # so that a late reply cannot answer a later request
-            raise UnitDown(f"no reply within {self._timeout:g} s") from None
+            reply = self._ask(read)
+        except OSError as error:
+            self.close()  # so that a late reply cannot answer a later request
+            late = isinstance(error, TimeoutError)
+            raise UnitDown(f"no reply within {self._timeout:g} s" if late else "hung up") from None
         finally:
             self._last_reply = time.monotonic()
-        if reply.isError():
-            code = getattr(reply, "exception_code", 0)
-            cause = _EXCEPTIONS.get(code, f"exception {code}")
-            raise UnitDown(cause) if code in _ABOUT_THE_UNIT else Refused(cause)
-        bits = read.table in BIT_TABLES
-        words = reply.bits if bits else reply.registers
-        if len(words) != (-(-read.count // 8) * 8 if bits else read.count):
-            await self.close()
-            raise UnitDown("a reply of the wrong length")
-        return words[: read.count]
+        function, bits = FUNCTIONS[read.table], read.table in BIT_TABLES
+        if len(reply) == 3 and reply[1] == function | 0x80:
+            cause = _EXCEPTIONS.get(reply[2], f"exception {reply[2]}")
+            raise UnitDown(cause) if reply[2] in _ABOUT_THE_UNIT else Refused(cause)
+        size = -(-read.count // 8) if bits else 2 * read.count
+        if len(reply) != 3 + size or reply[1:3] != bytes([function, size]):
+            self.close()
+            raise UnitDown("a reply that does not fit the request")
+        if bits:
+            packed = np.frombuffer(reply, np.uint8, offset=3)
+            return np.unpackbits(packed, count=read.count, bitorder="little").astype(np.uint16)
+        return np.frombuffer(reply, ">u2", offset=3).astype(np.uint16)
 
-    async def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
-            self._client = None
-            await asyncio.sleep(0)  # the socket closes on the loop's next turn
+    def close(self) -> None:
+        if self._socket is not None:
+            self._socket.close()
+            self._socket = None
+
+    def _ask(self, read: Read) -> bytes:
+        if self._socket is not None:
+            with suppress(ConnectionError):  # many devices close a connection that is idle
+                return self._exchange(self._socket, read)
+            self.close()
+        try:
+            self._socket = socket.create_connection(self._address, self._timeout)
+        except OSError:
+            self.is_unreachable = True
+            raise Unreachable from None
+        self.is_unreachable, self.connections = False, self.connections + 1
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return self._exchange(self._socket, read)
+
+    def _exchange(self, connection: socket.socket, read: Read) -> bytes:
+        """The reply from its unit's number on; empty if it is not the reply to this request."""
+        self._transaction = self._framer.next_transaction_id(self._transaction)
+        request = DefinePDU.pdu_table[FUNCTIONS[read.table]](True, read.unit, self._transaction)
+        request.address, request.count = read.address, read.count
+        connection.sendall(self._framer.buildFrame(request))
+        received, used, deadline = b"", 0, time.monotonic() + self._timeout
+        while not used:
+            if received and time.monotonic() > deadline:
+                raise TimeoutError
+            if not (piece := connection.recv(1024)):
+                raise ConnectionResetError
+            received += piece
+            used, unit, transaction, reply = self._framer.intern_decode(received)
+        # Some gateways echo no transaction number, and unit 0 is answered by whoever is there.
+        ours = transaction in (0, self._transaction) and read.unit in (0, unit)
+        return reply if ours and used == len(received) else b""

@@ -44,6 +44,10 @@ class Pace:
         else:
             self._next_period(now)
 
+    def may_be_awaited(self, now: float) -> bool:
+        """Whether to read the row again: a replay does not count a poll split by a reconnection."""
+        return self._may_be_replay and now - self._row_at > 1.0
+
     def unchanged(self, now: float) -> None:
         """The clock still shows the step that was read last."""
         waited = now - self._row_at

@@ -39,18 +39,18 @@ class Poller:
         self._refused: list[_Outage] = []
         self._unanswered: dict[int, Read] = {}
 
-    async def request(self, read: Read) -> Words | None:
+    def request(self, read: Read) -> Words | None:
         """The reply; or None if the read's unit is down, or is found to be."""
         if read.unit in self._units:
             return None
         try:
-            return np.array(await self._link.request(read), np.uint16)
+            return self._link.request(read)
         except UnitDown as error:
             self._units[read.unit] = _Outage([read], str(error))
             self._status.rejected["no reply"] += 1
             return None
 
-    async def poll(self) -> tuple[Words, Bools]:
+    def poll(self) -> tuple[Words, Bools]:
         """A row of words, and which points were read into it."""
         words, known = np.zeros(self._plan.size, np.uint16), np.zeros(len(self._plan.tags), bool)
         at = splits = 0
@@ -59,7 +59,7 @@ class Poller:
             if read.unit in self._units:
                 continue
             try:
-                reply = await self.request(read)
+                reply = self.request(read)
             except Refused as error:
                 self._status.rejected["refused"] += 1
                 if splits < _SPLITS_PER_POLL:
@@ -88,7 +88,7 @@ class Poller:
             self._refused.append(_Outage([read], cause))
             self._refused[-1].postpone()
 
-    async def retry(self) -> None:
+    def retry(self) -> None:
         """Try one thing that failed, if its time has come. The reply, maybe late, is not used."""
         outages = [*self._units.values()]
         outages += [outage for outage in self._refused if outage.probes[0].unit not in self._units]
@@ -97,7 +97,7 @@ class Poller:
             return
         read = outage.probes[outage.tries % len(outage.probes)]
         try:
-            await self._link.request(read)
+            self._link.request(read)
         except (Refused, UnitDown) as error:
             if isinstance(error, UnitDown) or read.unit not in self._units:
                 outage.postpone()

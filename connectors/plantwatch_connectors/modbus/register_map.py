@@ -13,6 +13,7 @@ from plantwatch_connectors.tag_list import TAG_HEADINGS, TagList, read_tag_list,
 
 log = logging.getLogger(__name__)
 
+_BLANK = ("-", "n/a")
 _SPAN = ("rawlow", "rawhigh", "scaledlow", "scaledhigh")
 _HEADINGS = {
     "tag": TAG_HEADINGS,
@@ -67,6 +68,8 @@ def _read_file(path: Path, settings: ModbusSettings) -> dict[str, Point]:
     _refuse_doubtful_columns(listed, path)
     points, from_zero, uncertain = {}, False, ""
     for tag, (line, cells) in listed.rows.items():
+        if cells["address"].lower() in _BLANK:
+            continue
         place = f"line {line}, {tag!r}"
         try:
             table = _register_keys(cells, listed.separator)
@@ -74,7 +77,7 @@ def _read_file(path: Path, settings: ModbusSettings) -> dict[str, Point]:
             raise PlantwatchError(f"{path}: {place}: {error}") from None
         register = parse_table(Register, table, path, place)
         points[tag] = point = _locate(register, settings, f"{path}: {place}")
-        if cells["address"].isdigit() and int(cells["address"]) == point.address:
+        if str(register.address).lstrip("0") == str(point.address).lstrip("0"):
             from_zero |= point.address == 0
             uncertain = uncertain or f"{place}: address {point.address}"
     offsets = {point.offset for point in points.values()}
@@ -102,12 +105,14 @@ def _refuse_doubtful_columns(listed: TagList, path: Path) -> None:
 
 
 def _register_keys(cells: dict[str, str], separator: str) -> dict[str, object]:
-    cells = {key: text for key, text in cells.items() if text.lower() not in ("-", "n/a")}
+    cells = {key: text for key, text in cells.items() if text.lower() not in _BLANK}
     keys: dict[str, object] = {
         key: _number(text, key, separator) if key in ("scale", "offset", "invalid") else text
         for key, text in cells.items()
         if key in Register.model_fields
     }
+    if grouped := re.fullmatch(r"([1-9]\d{0,2})[,.'\s](\d{3})", cells.get("address", "")):
+        keys["address"] = grouped[1] + grouped[2]
     if "function" in cells and "table" not in cells:
         code = re.match(r"(?:fc|0x)?\s*0?(\d+)", cells["function"].lower())
         tables = [table for table, read in FUNCTIONS.items() if code and int(code[1]) == read]

@@ -1,6 +1,5 @@
 """Polling a Modbus/TCP device."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,15 +59,13 @@ class ModbusSource(Source):
         self._alone = len(config.sources) <= 1
         may_be_replay = clock is not None and is_loopback(settings.host)
         self._pace = Pace(config.plant.period, may_be_replay=may_be_replay, alone=self._alone)
-        self._loop: asyncio.AbstractEventLoop | None = None
         self._last_step: int | None = None
-        self._last_row_at = 0.0
+        self._last_row_at = time.monotonic()
         self._trouble = ""
         self._retry_is_due = False
 
     def read(self, timeout: float) -> list[Updates]:
-        self._loop = self._loop or asyncio.new_event_loop()
-        rows = self._loop.run_until_complete(self._collect(time.monotonic() + timeout))
+        rows = self._collect(time.monotonic() + timeout)
         if not rows:
             return []
         times, words, known = zip(*rows, strict=True)
@@ -86,10 +83,8 @@ class ModbusSource(Source):
         ]
 
     def close(self) -> None:
-        if self._loop is not None:
-            self._loop.run_until_complete(self._link.close())
-            self._loop.close()
-            self._loop, self.status.connected = None, False
+        self._link.close()
+        self.status.connected = False
 
     def load(self) -> list[str]:
         reads, period = self._plan.reads, self._period / SECOND
@@ -107,22 +102,22 @@ class ModbusSource(Source):
             lines.append("the pauses take longer than a period, so polls will be missed")
         return lines
 
-    async def _collect(self, deadline: float) -> list[_Row]:
+    def _collect(self, deadline: float) -> list[_Row]:
         """One row; or from a fast replay as many as come quickly, to be decoded together."""
         rows: list[_Row] = []
         while True:
             try:
                 if self._retry_is_due and not rows:
                     self._retry_is_due = False
-                    await self._poller.retry()
+                    self._poller.retry()
                     self._report()
                 due = self._pace.due if self._plan.reads else np.inf
                 if (wait := min(due, deadline) - time.monotonic()) > 0:
-                    await asyncio.sleep(wait)
+                    time.sleep(wait)
                 if due > deadline:
                     return rows
                 self._retry_is_due = True
-                if row := await self._poll():
+                if row := self._poll():
                     rows.append(row)
             except Unreachable:
                 self._pace.unreachable(time.monotonic())
@@ -134,9 +129,8 @@ class ModbusSource(Source):
             if len(rows) == 1:
                 deadline = min(deadline, self._last_row_at + _BATCH_SECONDS)
             # Rows held back would come too late for the steps that another source closes.
-            if (
-                rows and not (self._pace.following and self._alone)
-            ) or time.monotonic() >= deadline:
+            gather = self._pace.following and self._alone
+            if (rows and not gather) or time.monotonic() >= deadline:
                 return rows
 
     def _report(self) -> None:
@@ -146,39 +140,42 @@ class ModbusSource(Source):
         self.status.problem = "; ".join(filter(None, problems))
         self.status.connected = self._link.connected
 
-    async def _poll(self) -> _Row | None:
+    def _poll(self) -> _Row | None:
         pace = self._pace
         started = pace.begin(time.monotonic())
         stamp = time.time_ns() - round((time.monotonic() - started) * SECOND)
         self._trouble = ""
-        before = await self._read_clock() if self._clock else stamp
+        before = self._read_clock() if self._clock else stamp
         if before is None:
             pace.failed(time.monotonic())
             return None
         if self._clock and self._step(before) == self._last_step:
-            if time.monotonic() - self._last_row_at > max(1.0, 2 * self._period / SECOND):
+            if self._is_overdue():
                 self._trouble = "the clock register stands still"
+            if pace.may_be_awaited(time.monotonic()):
+                self._poller.poll()
             pace.unchanged(time.monotonic())
             return None
-        words, known = await self._poller.poll()
-        after = await self._read_clock() if self._clock and known.any() else stamp
+        words, known = self._poller.poll()
+        after = self._read_clock() if self._clock and known.any() else stamp
         if after is None or not known.any():
             pace.failed(time.monotonic())
             return None
         if self._step(after) != self._step(before):
             self.status.rejected["torn"] += 1
-            self._trouble = "the clock register moved to another step during the poll"
+            if self._is_overdue():
+                self._trouble = "the clock register moves to another step during every poll"
             pace.try_again(time.monotonic())
             return None
         self._last_step, self._last_row_at = self._step(after), time.monotonic()
         pace.polled(self._last_row_at, self._link.connections)
         return _Row(after, words, known)
 
-    async def _read_clock(self) -> int | None:
+    def _read_clock(self) -> int | None:
         if self._clock is None:
             return None
         try:
-            words = await self._poller.request(self._clock)
+            words = self._poller.request(self._clock)
         except Refused as error:
             raise _BadClock(f"is refused: {error} ({self._clock})") from None
         if words is None:
@@ -189,6 +186,9 @@ class ModbusSource(Source):
                 raise _BadClock(f"reads {seconds:g}, not seconds since 1970; check type and scale")
             self._clock_seen = (words.tobytes(), round(seconds * 1e6) * 1000)
         return self._clock_seen[1]
+
+    def _is_overdue(self) -> bool:
+        return time.monotonic() - self._last_row_at > max(1.0, 2 * self._period / SECOND)
 
     def _step(self, stamp: int) -> int:
         return -(-stamp // self._period)

@@ -34,6 +34,7 @@ class VirtualPlc(Outlet):
         self._row, self._words = 0, self._memory.row(0)
         self._clock_was_read = self._data_was_read = self._is_new_reader = False
         self._was_read = asyncio.Event()
+        self._clients = 0
         self._server: ModbusTcpServer | None = None
         self._control = ModbusControlBlock()
 
@@ -56,7 +57,7 @@ class VirtualPlc(Outlet):
     async def show(self, row: int) -> bool:
         if row != self._row:
             self._row, self._words = row, self._memory.row(row)
-            self._data_was_read = False
+            self._clock_was_read = self._data_was_read = False
             self._was_read.clear()
         if not self._lockstep:
             return False
@@ -72,8 +73,10 @@ class VirtualPlc(Outlet):
             await self._server.shutdown()
 
     def _connection_changed(self, connected: bool) -> None:
-        self._clock_was_read = self._data_was_read = False
+        self._clients = max(0, self._clients + (1 if connected else -1))
         self._is_new_reader |= connected
+        if not self._clients:  # a poll that was cut off does not count
+            self._clock_was_read = self._data_was_read = False
 
     # What pymodbus asks of a data store, under its names.
 
