@@ -51,6 +51,15 @@ def test_an_offset_is_flagged_and_blamed_on_its_tag(fitted, values):
     assert "inflow carries" in detector.explain(0, 520, values, scores)
 
 
+def test_the_stated_offsets_score_about_one_as_they_begin(fitted, values):
+    stated = list(scored(fitted, values)[0].detectable_offsets())
+    assert [tag for _, tag, _ in stated] == list(TRAINING.tags[1:6])
+    for check, tag, offset in stated:
+        moved = values.copy()
+        moved[100::50, TRAINING.tags.index(tag)] += 5 * offset
+        assert 3 < np.median(scored(fitted, moved)[1].score[100::50, check]) < 8
+
+
 @pytest.mark.parametrize("attack", [5.0, 1e300, np.nan])
 def test_it_recovers_soon_after_a_long_attack_or_outage(fitted, values, attack):
     clean = scored(fitted, values)[1].score
@@ -105,6 +114,9 @@ def test_roles_are_inferred_and_can_be_set():
 
     assert roles() == [[1, 2, 3, 4, 5], [PUMP, PUMP]]
     assert roles(pump="sensor", valve="actuator") == [[0, 1, 3, 4, 5], [VALVE]]
+    setpoint = TRAINING.values.copy()
+    setpoint[:, 5] = np.arange(2_000) // 500 * 0.3
+    assert Features.learn(replace(TRAINING, values=setpoint), 0.001).sensors == 4
     with pytest.raises(PlantwatchError, match="no tag with values is a sensor"):
         roles(**dict.fromkeys(TRAINING.tags, "actuator"))
 

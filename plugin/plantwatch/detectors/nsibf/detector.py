@@ -8,7 +8,7 @@ each measurement x is scored, before it corrects the state, by the Mahalanobis d
 One check takes the latest distance, and the others its mean over trailing steps.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ from plantwatch.detectors.training import BLOCK_ROWS, Training
 _POOLED_STEPS = (1, 4, 16)
 _QUANTILE = 0.995  # of held-out scores: a check's own limit
 _CEILING = 3.0  # times the limit, on a distance in a pool, so that an alarm ends soon
+_PROBE = 1e4  # deviations: so large an offset that the noise beside it does not count
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,11 @@ class Nsibf(Detector):
         self._score: Score = parameters["score"]
         self._sensors = self.system.features.columns[: self.system.features.sensors]
         self._pools = _pools(self.system)
-        watched = tuple(tags[column] for column in dict.fromkeys(self.system.features.columns))
+        self._offsets = arrays["offsets"]
+        # No check needs any one tag, so none names tags; suspects come from `Scores.blame`.
         self.checks = [
-            Check(
-                f"{self._score}-{steps}",
-                watched,
-                f"Sensors follow the learnt dynamics, over {_span(steps)}.",
-            )
-            for steps in self._pools * self.system.windows.stack
+            Check(f"{self._score}-{n}", (), f"Sensors follow the learnt dynamics over {_span(n)}.")
+            for n in self._pools * self.system.windows.stack
         ]
 
     @classmethod
@@ -68,7 +66,8 @@ class Nsibf(Detector):
         columns, sensors = system.features.columns, system.features.sensors
         actuators = len(set(columns[sensors:].tolist()))
         notes.append(f"Sensors: {sensors}. Actuators: {actuators}.")
-        arrays = system.arrays() | {"limits": limits}
+        offsets = limits[0] * _unit_offsets(system, training.values[found.trials[-1][1]])
+        arrays = system.arrays() | {"limits": limits, "offsets": offsets}
         return Fit({"score": settings.score}, arrays, held_out, notes)
 
     @classmethod
@@ -114,6 +113,12 @@ class Nsibf(Detector):
             )
         return f"{text}."
 
+    def detectable_offsets(self) -> Iterator[tuple[int, str, float]]:
+        """As the offset begins: the filter may follow it afterwards."""
+        for column, offset in zip(self._sensors, self._offsets.tolist(), strict=True):
+            if self._score == "filter" and offset > 0:
+                yield 0, self._tags[column], offset
+
 
 def _span(steps: int) -> str:
     return "the latest step" if steps == 1 else f"the last {steps} steps"
@@ -135,6 +140,20 @@ def _distances(system: System, values: Floats, score: Score) -> tuple[Ints, Floa
     found = (system.run(values[first : first + BLOCK_ROWS], state, score) for first in firsts)
     distances = np.concatenate([block.distance for block in found])
     return np.arange(system.windows.reach, len(values), system.windows.stack), distances
+
+
+def _unit_offsets(system: System, values: Floats) -> Floats:
+    """By sensor: the sudden offset that gives a distance of 1, at the end of these normal rows."""
+    features, stack, state = system.features, system.windows.stack, system.cold_state()
+    before, last = np.split(values[-1 - system.windows.reach :], [-stack])
+    system.run(before, state)
+    offsets = _PROBE * features.scale[: features.sensors]
+    for sensor, column in enumerate(features.columns[: features.sensors]):
+        moved = last.copy()
+        moved[:, column] = features.centre[sensor] + offsets[sensor]
+        copy = {name: array.copy() for name, array in state.items()}
+        offsets[sensor] /= system.run(moved, copy).distance[0]
+    return offsets
 
 
 @compiled

@@ -14,6 +14,7 @@ MOST_FEATURES = 2_000
 _FARTHEST = 1e6  # in deviations, so that a distance stays finite
 _FARTHEST_INPUT = 10.0
 _RIDGE = 1e-2
+_SELDOM = 0.005  # of steps
 _SAMPLE = 20_000
 
 
@@ -95,9 +96,10 @@ def _scaled(values: Floats, states: Floats, centre: Floats, scale: Floats) -> Fl
 
 
 def _roles(training: Training) -> tuple[list[int], list[int]]:
-    """Sensors and actuators. Unless the config says, an actuator moves between a few states."""
+    """Sensors and actuators. Unless the config says otherwise, an actuator is a tag that moves
+    between a few states, or as seldom as a setpoint."""
     profile = training.profile
-    switched = profile.discrete & profile.varies
+    switched = profile.varies & (profile.discrete | (profile.changing < _SELDOM))
     known = np.flatnonzero(profile.known > 0).tolist()
     for guess in (np.where(switched, "actuator", "sensor"), ["sensor"] * len(switched)):
         roles = {n: training.roles.get(training.tags[n], guess[n]) for n in known}
