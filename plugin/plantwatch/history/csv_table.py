@@ -26,6 +26,9 @@ from plantwatch.history.table_reader import TableReader
 
 LONGEST_LINE = 4 << 20
 CHUNK = 2 << 20
+COLUMN_BYTES = 4096
+LARGE_FILE = 128 << 20
+"""A smaller file is not worth the time that numba takes to load."""
 _THREADS = min(4, os.cpu_count() or 1)
 log = logging.getLogger(__name__)
 
@@ -39,7 +42,7 @@ class CsvTable(Table):
 
     def __init__(self, source: str, settings: HistorySettings, rows: int = HEAD_ROWS) -> None:
         self.name, self._path, self._encoding = source, require_file(source), settings.encoding
-        self._warned = False
+        self._warned, self._large = False, self._path.stat().st_size > LARGE_FILE
         lines: list[str] = []
         for chunk in self._chunks(0, CHUNK):
             lines += islice(io.StringIO(chunk.decode()), rows - len(lines))
@@ -56,10 +59,10 @@ class CsvTable(Table):
     def batches(
         self, skip: int, text: Sequence[int], numbers: Sequence[int] = (), decimal: str = "."
     ) -> Iterator[Cells]:
-        width = _usual_width(self.head[skip:])
+        width = max(_usual_width(self.head[skip:]), *(at + 1 for at in (*text, *numbers)))
         line = self._ends[skip] + 1
         # Each column of a chunk has a fixed cost, so a wide file needs more rows in each.
-        chunks = self._chunks(line - 1, min(max(CHUNK, width << 12), 32 * CHUNK))
+        chunks = self._chunks(line - 1, min(max(CHUNK, width * COLUMN_BYTES), 32 * CHUNK))
         waiting: deque[tuple[bytes, Future[dict[int, Column] | None]]] = deque()
         with ThreadPoolExecutor(_THREADS) as pool:
             while True:
@@ -80,6 +83,11 @@ class CsvTable(Table):
         self, chunk: bytes, width: int, text: Sequence[int], numbers: Sequence[int], decimal: str
     ) -> dict[int, Column] | None:
         """The columns as numbers if they all are, else as text; None if rows differ in length."""
+        if self._large and len(text) == 1:
+            from plantwatch.history.plain_csv import parse_plain
+
+            if plain := parse_plain(chunk, width, text[0], numbers, self._separator, decimal):
+                return plain
         for kind in (pa.float64(), pa.string()) if numbers else (pa.string(),):
             types = {str(at): kind for at in numbers} | {str(at): pa.string() for at in text}
             with suppress(pa.ArrowException):

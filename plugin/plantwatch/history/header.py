@@ -93,7 +93,7 @@ def find_header(table: Table, settings: HistorySettings) -> Header:
     width = max(len(head[top]), column + 1)
     units = next((row for row in head[top + 1 : timed[0]] if _is_units(row, column)), [])
     rows = [_padded(head[at], width) for at in timed]
-    if filled and max(filled) >= width and len(head[timed[-1]]) == len(head[timed[0]]):
+    if all(any(head[at][width:]) for at in timed[:5]):
         raise PlantwatchError(
             f"{table.place(timed[0] + 1)}: {len(head[timed[0]])} cells, but the header names "
             f"{width}; numbers with commas need quotes, or another separator"

@@ -98,6 +98,11 @@ def _long(
                     f"{source}: column {quoted(header.names[tags[0]])} seems to name tags, but it "
                     f"is unclear which column holds their values; {setting('value_column')}"
                 )
+        if values == rest and values and len(times) <= 0.6 * len(header.rows):
+            raise PlantwatchError(
+                f"{source}: several values share each time, but no column names their tags; "
+                + setting("tag_column")
+            )
     if not (tags and values):
         if settings.tag_column or settings.value_column:
             raise PlantwatchError(f"{source}: {setting('value_column' if tags else 'tag_column')}")

@@ -32,7 +32,7 @@ def clean(name: str) -> str:
 
 def folded(name: str) -> str:
     """The form in which a config's tag is matched with a file's, failing an exact match."""
-    return clean(name).casefold()
+    return " ".join(clean(name).casefold().replace("_", " ").split())
 
 
 def word(name: str) -> str:

@@ -92,7 +92,7 @@ def tags_of(readers: Sequence[HistoryReader]) -> list[str]:
 
 
 def match_tags(reader: HistoryReader, tags: Sequence[str]) -> dict[str, str]:
-    """The source's name for each tag that it has: the same, or else the same but for case."""
+    """The source's name for each tag that it has: exact, or else but for case and spaces."""
     exact = set(reader.tags).intersection(tags)
     loose = {folded(name): name for name in reader.tags if name not in exact}
     found = {tag: tag if tag in exact else loose.pop(folded(tag), None) for tag in tags}
