@@ -137,13 +137,13 @@ def _equal(a: Floats, b: Floats) -> bool:
 
 
 def _agree(found: Arrays, wanted: Arrays, when: str) -> None:
-    for name, array in found.items():
-        other = wanted[name][: len(array)]
+    for name in found:
+        array, other = found[name], wanted[name][: len(found[name])]
         close = np.isclose(array, other, _ROUNDING, _ROUNDING, equal_nan=True)
         if name == "score":
             close &= (array > 1) == (other > 1)
         if not close.all():
-            row, column = np.argwhere(~close)[0]
+            row, column = np.argwhere(~close)[0].tolist()
             raise ConformanceError(
                 f"{when}, {name}[{row}, {column}] is {array[row, column]:.9g} "
                 f"instead of {other[row, column]:.9g}"
@@ -198,7 +198,7 @@ def _range(trial: _Trial) -> None:
 
 
 def _unknown_values(trial: _Trial) -> None:
-    scored = ~np.isnan(trial.whole["score"]).all(axis=1)
+    scored = np.count_nonzero(~np.isnan(trial.whole["score"]), axis=1)
     silent = np.isnan(trial.values).all(axis=1)
     _require(not scored[silent].any(), "a row with no known value has a score, not NaN")
     _require(scored[-1], "scores do not come back after unknown and huge values")

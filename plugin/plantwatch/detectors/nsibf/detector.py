@@ -19,7 +19,7 @@ from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.nsibf.search import search
 from plantwatch.detectors.nsibf.settings import NsibfSettings, Score
 from plantwatch.detectors.nsibf.system import System
-from plantwatch.detectors.training import BLOCK_ROWS, Training
+from plantwatch.detectors.training import BLOCK_ROWS, FOLDS, Training
 
 _POOLED_STEPS = (1, 4, 16)
 _QUANTILE = 0.995  # of held-out scores: a check's own limit
@@ -66,7 +66,9 @@ class Nsibf(Detector):
         columns, sensors = system.features.columns, system.features.sensors
         actuators = len(set(columns[sensors:].tolist()))
         notes.append(f"Sensors: {sensors}. Actuators: {actuators}.")
-        offsets = limits[0] * _unit_offsets(system, training.values[found.trials[-1][1]])
+        probed = [stretch for _, stretch in found.trials[:: max(len(runs) // FOLDS, 1)]]
+        units = [_unit_offsets(system, training.values[stretch]) for stretch in probed]
+        offsets = limits[0] * np.median(units, axis=0)
         arrays = system.arrays() | {"limits": limits, "offsets": offsets}
         return Fit({"score": settings.score}, arrays, held_out, notes)
 

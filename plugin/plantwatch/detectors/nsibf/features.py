@@ -56,7 +56,7 @@ class Features:
         shares = (sample == states).sum(axis=0) / np.maximum((~np.isnan(sample)).sum(axis=0), 1)
         centre = np.where(np.isnan(states), profile.mean[columns], shares)
         covariance = second_moment(_scaled(sample, states, centre, scale))
-        precision = np.linalg.inv(covariance + _RIDGE * np.eye(len(pairs)))
+        precision = np.linalg.inv(covariance + _RIDGE * np.eye(len(pairs))).astype(np.float64)
         return cls(columns, states, centre, scale, (floor / scale)[: len(sensors)], precision)
 
     @cached_property

@@ -27,7 +27,7 @@ class UnscentedFilter:
     ) -> None:
         """Both functions take a state in each row."""
         self._transition, self._measurement = transition, measurement
-        self._precision = np.linalg.inv(measurement_noise)
+        self._precision: Floats = np.linalg.inv(measurement_noise).astype(np.float64)
         self._marginal = (b"", self._precision)
 
     def step(

@@ -8,7 +8,7 @@ import numpy as np
 
 from plantwatch.arrays import Floats, Ints
 from plantwatch.detectors.nsibf.features import MOST_FEATURES, Features, second_moment
-from plantwatch.detectors.nsibf.networks import Networks
+from plantwatch.detectors.nsibf.networks import Networks, Tensor
 from plantwatch.detectors.nsibf.settings import NsibfSettings
 from plantwatch.detectors.nsibf.system import System
 from plantwatch.detectors.nsibf.windows import Windows, thinned
@@ -46,7 +46,7 @@ def identify(settings: NsibfSettings, training: Training) -> Identified:
             f"detector nsibf: stack: {windows.stack} steps of {windows.sensors} sensors are more "
             f"than the limit of {MOST_FEATURES} values"
         )
-    rows = np.empty((len(training.values), len(features.columns)), np.float32)
+    rows: Tensor = np.empty((len(training.values), len(features.columns)), np.float32)
     inputs = np.empty_like(rows)
     for block, _ in training.blocks():
         rows[block] = scaled = features.of(training.values[block])
@@ -104,7 +104,9 @@ def _shrunk(errors: Floats, least: Floats | float) -> Floats:
     rows, size = errors.shape
     covariance, lean = second_moment(errors), size / (size + rows)
     variance = np.where(np.isnan(errors).all(axis=0), 1.0, covariance.diagonal())
-    return (1 - lean) * covariance + np.diag(variance - (1 - lean) * covariance.diagonal() + least)
+    covariance *= 1 - lean
+    np.fill_diagonal(covariance, variance + least)
+    return covariance
 
 
 def _blind_noise(

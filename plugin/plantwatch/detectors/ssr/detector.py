@@ -180,6 +180,7 @@ def _score(
 ) -> None:
     at, rows = np.uint64, nodes.shape[1]
     fits = np.empty((rows + 1, latest.shape[1]))
+    held = len(fits) - rows  # the fit from the last block; a literal 1 would compile `slide` again
     for check in range(len(windows)):
         columns = index[edges[0, check] : edges[0, check + 1]]
         own = memory[edges[1, check] : edges[1, check + 1]]
@@ -187,7 +188,7 @@ def _score(
         first, end = 0, hop - 1 - int(own[FILLED])  # the rows that each fit stands for
         for cell in range(2 * len(columns)):
             fits[0, cell] = latest[check, cell]
-        count = slide(nodes, columns, np.int64(0), rows, window, hop, own, fits, np.int64(1))
+        count = slide(nodes, columns, first, rows, window, hop, own, fits, held)
         for cell in range(2 * len(columns)):
             latest[check, cell] = fits[count - 1, cell]
         for fit in range(count):
