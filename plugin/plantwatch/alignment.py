@@ -168,11 +168,8 @@ class Aligner:
         )
 
     def restore_state(self, arrays: Arrays) -> None:
-        """Resume. Raises `ValueError` if the state is of other tags, sources or lateness."""
-        mine = self._state._asdict()
-        if any(name not in arrays or arrays[name].shape != mine[name].shape for name in mine):
-            raise ValueError("the saved alignment does not fit this config")
-        for name, array in mine.items():
+        """Resume from an aligner of the same tags, sources, period and lateness."""
+        for name, array in self._state._asdict().items():
             array[...] = arrays[name]
         self._jumps.restore_state(arrays)
 

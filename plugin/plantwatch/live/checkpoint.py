@@ -1,7 +1,7 @@
 """The running state, saved with every batch of points at a cost that does not grow with windows.
 
 The engine's state can be large, so it is saved once a minute at most. Between times each commit
-adds the blocks that were scored, and a restart runs them through the engine again.
+adds the samples that came, and a restart runs them through the aligner and the engine again.
 """
 
 import hashlib
@@ -9,17 +9,20 @@ import json
 import logging
 import math
 import time
+from collections import deque
+from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from pydantic import BaseModel
 
-from plantwatch.alignment import Aligner
+from plantwatch.alignment import Aligner, lateness_ns
 from plantwatch.arrays import Arrays
 from plantwatch.blocks import Block
 from plantwatch.config import Config
 from plantwatch.engine import Engine
+from plantwatch.live.samples import Samples
 from plantwatch.model import Model
 from plantwatch.results import Alarm
 from plantwatch.store import model_path
@@ -36,7 +39,7 @@ class Position(BaseModel):
     model: str = ""
     """A digest of the model and of the code that runs it."""
     grid: str = ""
-    """A digest of the tags and the period."""
+    """A digest of all that shapes the aligner's state."""
     last_step: int | None = None
     scored_at: int | None = None
     """The wall clock when a step was last scored."""
@@ -50,18 +53,22 @@ def model_digest(config: Config, model: Model) -> str:
 
 
 def grid_digest(config: Config, tags: list[str]) -> str:
-    return hashlib.sha256(repr((config.plant.period_ns, tags)).encode()).hexdigest()
+    shape = version("plantwatch"), config.plant.period_ns, lateness_ns(config.plant), tags
+    return hashlib.sha256(repr((shape, len(config.sources))).encode()).hexdigest()
 
 
 class Checkpoint:
     def __init__(self) -> None:
-        self._blocks: list[Block] = []
+        self._journal: dict[str, bytes] = {}
         self._entries = self._room = 0
         self._due = 0.0
 
-    def record(self, block: Block) -> None:
-        self._blocks.append(block)
-        self._room -= block.values.nbytes
+    def record(self, samples: Samples, now: int) -> None:
+        """Note what the aligner is given."""
+        self._entries += 1
+        entry = _pack({"samples": samples, "now": np.array(now)})
+        self._journal[f"journal {self._entries:09d}"] = entry
+        self._room -= len(entry)
 
     def renew(self) -> None:
         """Save the whole state next time, since the journal no longer leads to it."""
@@ -71,58 +78,48 @@ class Checkpoint:
         self, position: Position, aligner: Aligner, engine: Engine
     ) -> tuple[dict[str, bytes], bool]:
         """What to save now, and whether that is the whole state."""
-        blocks, self._blocks = self._blocks, []
-        state = {
-            "position": position.model_dump_json().encode(),
-            "aligner": _pack(aligner.export_state()),
-        }
-        began = time.monotonic()
-        if whole := began >= self._due or self._room < 0:
-            state["engine"] = _pack(engine.export_state())
-            self._due = began + max(_INTERVAL, len(state["engine"]) / _STATE_RATE)
-            self._entries, self._room = 0, max(_LEAST_JOURNAL, len(state["engine"]))
-        elif blocks:
-            self._entries += 1
-            state[f"journal {self._entries:09d}"] = _pack(
-                {
-                    "times": np.concatenate([block.times for block in blocks]),
-                    "values": np.concatenate([block.values for block in blocks]),
-                    "restart": np.concatenate(
-                        [np.arange(len(block)) < block.restart for block in blocks]
-                    ),
-                }
-            )
-        return state, whole
+        state, self._journal, now = self._journal, {}, time.monotonic()
+        if whole := not self._due or (now >= self._due and self._entries > 0) or self._room < 0:
+            state = {
+                "aligner": _pack(aligner.export_state()),
+                "engine": _pack(engine.export_state()),
+            }
+            size = sum(map(len, state.values()))
+            self._due = now + max(_INTERVAL, size / _STATE_RATE)
+            self._entries, self._room = 0, max(_LEAST_JOURNAL, size)
+        return state | {"position": position.model_dump_json().encode()}, whole
 
 
-def resume(saved: dict[str, bytes], now: Position, aligner: Aligner, engine: Engine) -> Position:
-    """Restore what still fits the config and the model, and give the position that was saved."""
+def resume(saved: dict[str, bytes], fresh: Position, aligner: Aligner, engine: Engine) -> Position:
+    """Restore what still fits the config and the model, and give the position that was saved.
+
+    Its `model` differs from that of `fresh` if the engine is still cold.
+    """
     if not saved:
-        return now
+        return fresh
     try:
         position = Position.model_validate_json(saved["position"])
-        if position.model == now.model:
-            engine.restore_state(_unpack(saved["engine"]))
-            engine.shelve(position.shelved, position.shelved)
-            for name in sorted(name for name in saved if name.startswith("journal")):
-                _replay(_unpack(saved[name]), engine)
+        states = {name: _unpack(saved[name]) for name in ("aligner", "engine")}
+        journal = [_unpack(saved[name]) for name in sorted(saved) if name.startswith("journal")]
     except (ValueError, KeyError, TypeError):
         log.warning("The saved state cannot be read, so the detectors start cold.")
-        return now
-    try:
-        if position.grid == now.grid:
-            aligner.restore_state(_unpack(saved["aligner"]))
-    except ValueError:
-        log.info("The sources or the lateness have changed, so alignment starts afresh.")
+        return fresh
+    if position.grid != fresh.grid:
+        return position.model_copy(update={"model": ""})
+    aligner.restore_state(states["aligner"])
+    if warm := position.model == fresh.model:
+        engine.restore_state(states["engine"])
+        engine.shelve(position.shelved, position.shelved)
+    for entry in journal:
+        for block in aligner.add_samples(entry["samples"], int(entry["now"])):
+            if warm:
+                deque(engine.step(for_model(block, engine.model)), maxlen=0)
     return position
 
 
-def _replay(journal: Arrays, engine: Engine) -> None:
-    cuts = np.flatnonzero(journal["restart"][1:]) + 1
-    parts = (np.split(journal[name], cuts) for name in ("times", "values", "restart"))
-    for times, values, restart in zip(*parts, strict=True):
-        for _ in engine.step(Block(times, values, bool(restart[0]))):
-            pass
+def for_model(block: Block, model: Model) -> Block:
+    """A block without the maintenance tags, which follow the model's."""
+    return replace(block, values=np.ascontiguousarray(block.values[:, : len(model.tags)]))
 
 
 def _pack(arrays: Arrays) -> bytes:

@@ -73,7 +73,7 @@ class Sink(ABC):
     name: str = "sink"
     """Such as "influxdb 127.0.0.1:8086", for logs and health."""
 
-    def __init__(self, settings: Any, config: "Config") -> None:  # noqa: B027 - optional to extend
+    def __init__(self, settings: Any = None, config: "Config | None" = None) -> None:  # noqa: B027 - optional
         """Prepare, without connecting. A mistake raises `PlantwatchError`."""
 
     def start(self, layout: Layout) -> None:  # noqa: B027 - optional to override

@@ -16,7 +16,14 @@ from plantwatch.config import Config, StrPath, load_config
 from plantwatch.detectors.contract import Scores
 from plantwatch.engine import Engine
 from plantwatch.errors import PlantwatchError
-from plantwatch.live.checkpoint import Checkpoint, Position, grid_digest, model_digest, resume
+from plantwatch.live.checkpoint import (
+    Checkpoint,
+    Position,
+    for_model,
+    grid_digest,
+    model_digest,
+    resume,
+)
 from plantwatch.live.console import ConsoleSink
 from plantwatch.live.intake import Intake, make_sources
 from plantwatch.live.outlets import Outlets, make_sinks
@@ -179,16 +186,14 @@ class _Watcher:
                 self._commit()
 
     def _score(self, samples: Samples) -> None:
-        width = len(self._engine.model.tags)
-        for block in self._aligner.add_samples(samples, time.time_ns()):
+        self._checkpoint.record(samples, now := time.time_ns())
+        for block in self._aligner.add_samples(samples, now):
             for piece in self._shelving.split(block):
                 if (names := self._shelving.names()) != self.vigil.position.shelved:
                     self._engine.shelve(names, names)
                     self.vigil.position.shelved = names
                     self._checkpoint.renew()
-                rows = replace(piece, values=np.ascontiguousarray(piece.values[:, :width]))
-                self._checkpoint.record(rows)
-                for results in self._engine.step(rows):
+                for results in self._engine.step(for_model(piece, self._engine.model)):
                     self.vigil.see(results)
                     self._outlets.write(results)
 
