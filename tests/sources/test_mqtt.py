@@ -79,6 +79,16 @@ def test_a_burst_of_old_rows_loses_none(tmp_path, mosquitto, qos, keys):
     assert not plant.status.rejected
 
 
+def test_messages_of_every_size_arrive_whole_and_in_order(tmp_path, mosquitto):
+    sizes = [*range(140), *range(16370, 16390), 300_000] * 3
+    np.random.default_rng(1).shuffle(sizes)
+    with listening(configure(tmp_path, mqtt(mosquitto.port, "p/{tag}")), "a") as plant:
+        plant.wait_until_connected()
+        flood(mosquitto, "p/a", [str(size).rjust(size) for size in sizes], 0)
+        wait_for(lambda: plant.count() == len(sizes))
+    assert plant.values("a") == sizes
+
+
 def test_after_a_broker_restart_it_subscribes_again_and_reports_silence(tmp_path, mosquitto):
     config = configure(tmp_path, mqtt(mosquitto.port, "plant/{tag}"), period=0.05)
     with listening(config, "az") as plant:

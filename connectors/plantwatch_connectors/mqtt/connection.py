@@ -5,9 +5,10 @@ import secrets
 import ssl
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from paho.mqtt.client import Client, ConnectFlags, DisconnectFlags
+from paho.mqtt.client import Client, ConnectFlags, DisconnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -15,6 +16,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from plantwatch.errors import PlantwatchError
 from plantwatch.secrets import read_secret
+from plantwatch_connectors.mqtt.frames import Deliver, skim
 from plantwatch_connectors.mqtt.settings import BrokerSettings
 
 _CHUNK = 1 << 18
@@ -34,8 +36,11 @@ class Connection(Client):
         """Why there is no connection, for a person."""
         self.on_ready: Callable[[bool], None] = lambda resumed: None
         """Called on every connection, with whether the broker resumed a session."""
+        self.deliver: Deliver = lambda topic, payload, retained: None
+        """Called with every message, on the network thread."""
+        self.on_message = self._message
         self._broker, self._persistent = settings, persistent
-        self._received, self._received_size = io.BytesIO(), 0
+        self._chunk, self._received = b"", io.BytesIO()
         self._is_prepared = self._was_accepted = False
         self.on_connect, self.on_disconnect = self._connected, self._disconnected
         self.reconnect_delay_set(1, 8)
@@ -71,7 +76,7 @@ class Connection(Client):
         self.loop_stop()
 
     def reconnect(self) -> MQTTErrorCode:
-        self._received, self._received_size, self._was_accepted = io.BytesIO(), 0, False
+        self._chunk, self._received, self._was_accepted = b"", io.BytesIO(), False
         try:
             return super().reconnect()
         except ssl.SSLCertVerificationError as error:
@@ -89,6 +94,10 @@ class Connection(Client):
         if self._was_accepted:
             self.on_ready(flags.session_present)
 
+    def _message(self, _: Client, __: Any, message: MQTTMessage) -> None:
+        with suppress(UnicodeDecodeError):
+            self.deliver(message.topic.encode(), bytes(message.payload), message.retain)
+
     def _disconnected(self, _: Client, __: Any, ___: DisconnectFlags, *rest: Any) -> None:
         if self._was_accepted:
             self.problem = "the connection was lost"
@@ -101,8 +110,8 @@ class Connection(Client):
     def _sock_recv(self, bufsize: int) -> bytes:
         if data := self._received.read(bufsize):
             return data
-        chunk = super()._sock_recv(_CHUNK)
-        self._received, self._received_size = io.BytesIO(chunk), len(chunk)
+        self._chunk = super()._sock_recv(_CHUNK)
+        self._received = io.BytesIO(self._chunk)
         return self._received.read(bufsize)
 
     def loop_read(self, max_packets: int = 1) -> MQTTErrorCode:
@@ -114,11 +123,17 @@ class Connection(Client):
 
     def _read_packets(self) -> MQTTErrorCode:
         result, chunk = super().loop_read(), self._received
-        while not result and self._received.tell() < self._received_size:
+        while not result and self._has_more():
             result = super().loop_read()
             if not result and self._received is not chunk:  # keep alive in an endless stream
                 result, chunk = self.loop_misc() or self.loop_write(), self._received
         return result
+
+    def _has_more(self) -> bool:
+        """Whether bytes are left for paho, once the plain messages ahead have been delivered."""
+        if not self._persistent and not self._in_packet["command"]:  # paho is between packets
+            self._received.seek(skim(self._chunk, self._received.tell(), self.deliver))
+        return self._received.tell() < len(self._chunk)
 
 
 def _tls_context(broker: BrokerSettings) -> ssl.SSLContext:

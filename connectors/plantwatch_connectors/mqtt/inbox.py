@@ -2,9 +2,6 @@
 
 import time
 from collections import deque
-from typing import Any
-
-from paho.mqtt.client import MQTTMessage
 
 LARGEST_PAYLOAD = 8 * 2**20
 LARGEST_BACKLOG = 256 * 2**20
@@ -29,13 +26,8 @@ class Inbox:
     def __len__(self) -> int:
         return len(self._messages)
 
-    def put(self, _: Any, __: Any, message: MQTTMessage) -> None:
-        """paho's `on_message`."""
-        payload = message.payload
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            return
+    def put(self, name: bytes, payload: bytes, retained: bool) -> None:
+        topic = name.decode(errors="replace")
         if len(payload) > LARGEST_PAYLOAD:
             self.oversize += 1
         # Once full, it half empties before it takes more: one clean gap, not many small ones.
@@ -47,7 +39,7 @@ class Inbox:
         else:
             self.is_full = False
             self._put += len(topic) + len(payload) + _OVERHEAD
-            self._messages.append((topic, bytes(payload), message.retain, time.time_ns()))
+            self._messages.append((topic, payload, retained, time.time_ns()))
 
     def mark_loss(self) -> None:
         self._put += _OVERHEAD

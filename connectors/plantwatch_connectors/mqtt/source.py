@@ -42,7 +42,7 @@ class MqttSource(Source):
         self._topics = self._decoder.subscriptions + list(filter(None, [settings.heartbeat]))
         self._inbox = Inbox()
         self._connection = Connection(settings, persistent=settings.persistent)
-        self._connection.on_message = self._inbox.put
+        self._connection.deliver = self._inbox.put
         self._connection.on_ready = self._subscribe
         self._connection.on_subscribe = self._subscribed
         self._connection.prepare()
