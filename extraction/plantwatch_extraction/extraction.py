@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -102,7 +102,7 @@ def _keep(
     """Fill in the result with each relation once, if the words that it cites are really there."""
     known = {identity(invariant.parsed) for invariant in present}
     names = {invariant.name for invariant in present}
-    seen = set()
+    seen: set[Hashable] = set()
     proposed = (propose_by_rules(result.survey), result.from_rules), (written, result.from_model)
     for hypotheses, kept in proposed:
         for hypothesis in hypotheses:

@@ -133,7 +133,7 @@ class TagNames:
         if key in self._whole:
             return None if key.isdigit() or len(key) < 2 else self._whole[key]
         tags = self._short.get(key) or self._devices.get(key)
-        if not tags or (start > 1 and text[start - 1] == "_"):  # the end of some other tag
+        if not tags or "_" in text[start - 1 : start] + text[end : end + 1]:  # part of another name
             return None
         # A short name must not be an ordinary word, as the "On" of A1_On is.
         written = text[start:end]

@@ -75,11 +75,17 @@ class Document:
     def _unspaced(self) -> dict[int | None, str]:
         return {page: "".join(text.split()) for page, text in self.pages.items()}
 
+    @cached_property
+    def _lines(self) -> set[tuple[int | None, str]]:
+        return {(page, line) for page, text in self.pages.items() for line in text.split("\n")}
+
     def verified(self, citation: Citation) -> Citation | None:
         """The longest run of the cited words that stands on that page, however it is spaced.
 
         A table's row or a figure's labels need not be consecutive in the file.
         """
+        if citation.words and (citation.page, citation.words) in self._lines:
+            return citation  # a row of a long list, with no search through the rest
         page, words = self._unspaced.get(citation.page, ""), citation.words.split()
         best: list[str] = []
         for start in range(len(words)):

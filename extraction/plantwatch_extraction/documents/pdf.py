@@ -88,7 +88,8 @@ class _Reader:
         taken = {word for region in (*figures, *(t for t, _ in tables)) for word in region.words}
         blocks = list(find_blocks([word for word in words if word not in taken]))
         parts: list[tuple[Box, str | list[Row] | Region]] = list(blocks)
-        for region, part in (*tables, *((figure, figure) for figure in figures)):
+        drawn: list[tuple[Region, list[Row] | Region]] = [*tables, *((f, f) for f in figures)]
+        for region, part in drawn:
             above = [(box.top, n) for n, (box, _) in enumerate(parts) if box.top > region.box.top]
             parts.insert(min(above)[1] + 1 if above else 0, (region.box, part))
         for index, (_, content) in enumerate(parts):

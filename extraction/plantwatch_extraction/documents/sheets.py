@@ -2,7 +2,7 @@
 
 import csv
 import io
-from itertools import islice
+import re
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -12,23 +12,24 @@ from plantwatch.settings import read_text
 from plantwatch_extraction.documents.document import Document, row_of, table
 
 _SEPARATORS = "\t;|,"
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 def read_csv(path: Path, name: str, images: bool) -> Document:
     text = read_text(path)
 
-    def rows(separator: str) -> "csv._reader":
-        return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-
-    def rows_split(separator: str) -> int:
-        return sum(len(row) > 1 for row in islice(rows(separator), 200))
-
+    lines = text.split("\n", 200)[:200]
+    # Descriptions hold commas, so the separator is the one that the most lines have.
+    separator = max(_SEPARATORS, key=lambda mark: sum(mark in _QUOTED.sub("", s) for s in lines))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    rows, line = [], 1
     try:
-        # Descriptions hold commas, so the separator is the one that splits the most rows.
-        found = [row_of(cells) for cells in rows(max(_SEPARATORS, key=rows_split))]
+        for cells in reader:
+            rows.append(row_of(cells))
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise PlantwatchError(f"{path}: not a CSV table: {error}; is a quote left open?") from None
-    return Document.of(name, [table(name, None, found, "")])
+        raise PlantwatchError(f"{path}, line {line}: a quote is misplaced ({error})") from None
+    return Document.of(name, [table(name, None, rows, "")])
 
 
 def read_spreadsheet(path: Path, name: str, images: bool) -> Document:

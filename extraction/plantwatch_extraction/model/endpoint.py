@@ -25,6 +25,7 @@ _Answer = TypeVar("_Answer")
 _CHARACTERS_PER_TOKEN = 3  # fewer than is usual, so that the budget errs on the safe side
 _IMAGE_TOKENS = 2000
 _UNUSABLE_IN_A_ROW = 8
+_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,25 @@ class Endpoint:
             raise PlantwatchError("extract: the API key holds a line break or other odd character")
         self._client = openai.OpenAI(
             base_url=settings.endpoint,
-            api_key=(self._key or "none").strip(),  # or the library would send OPENAI_API_KEY
-            admin_api_key="",
+            api_key="none",
             max_retries=settings.retries,
             timeout=openai.Timeout(settings.timeout, connect=10),
-            default_headers={"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit},  # type: ignore[dict-item] # omit drops a header
             # A redirect or a proxy from the environment would send the documents elsewhere.
             http_client=openai.DefaultHttpxClient(
-                follow_redirects=False, trust_env=False, verify=trusted, proxy=settings.proxy
+                follow_redirects=False,
+                trust_env=False,
+                verify=trusted,
+                proxy=settings.proxy,
+                event_hooks={"request": [self._set_headers]},
             ),
         )
+
+    def _set_headers(self, request: Any) -> None:
+        """The library adds keys and headers from the environment, meant for some other server."""
+        for name in set(request.headers) - _HEADERS:
+            del request.headers[name]
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key.strip()}"
 
     def close(self) -> None:
         self._client.close()

@@ -11,8 +11,9 @@ Json = dict[str, Any]
 
 
 def request_key(request: Json) -> str:
-    """Neither the endpoint's address nor its key is part of a request."""
-    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:24]
+    """The endpoint's address and the room left for the reply do not make it another request."""
+    asked = {key: value for key, value in request.items() if key != "max_tokens"}
+    return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:24]
 
 
 class SavedReplies:

@@ -26,7 +26,7 @@ class Associations:
             self._by_tag[tag] = replace(self._by_tag[tag], place=self._by_tag[source].place)
         self.instruments = list(self._by_tag.values())
         for item in self.instruments:
-            for key in (("quantity", item.quantity), ("loop", item.name.number), *item.place):
+            for key in ((item.role, item.quantity), ("loop", item.name.number), *item.place):
                 self._sharing[item.name.area, key].append(item.tag)
 
         self.groups: list[tuple[list[Instrument], Citation]] = []
@@ -59,8 +59,10 @@ class Associations:
         tags = self._sharing["device", item.name.area, item.name.device] if item.name.device else []
         return [self[tag] for tag in tags[:_COMMON] if tag != item.tag]
 
-    def of_quantity(self, area: str, quantity: str) -> list[Instrument]:
-        return [self[tag] for tag in self._sharing[area, ("quantity", quantity)]]
+    def of_quantity(self, area: str, quantity: str, role: str, most: int) -> list[Instrument]:
+        """An area's instruments of one kind; none if they are more than `most`."""
+        tags = self._sharing[area, (role, quantity)]
+        return [self[tag] for tag in tags] if len(tags) <= most else []
 
     def original(self, item: Instrument) -> str:
         return self.sources.get(item.tag, item.tag)
@@ -101,8 +103,7 @@ class Associations:
         units, the one in the item's unit, else the one in a unit of its own quantity."""
         found = self.related(item, lambda other: (other.quantity, other.role) == (quantity, role))
         if not found and quantity:
-            found = [o for o in self.of_quantity(item.name.area, quantity) if o.role == role]
-            found = [other for other in found if other.tag != item.tag] * (len(found) <= _FEW)
+            found = self.of_quantity(item.name.area, quantity, role, _FEW)
         signals: dict[str, Instrument] = {}
         for other in sorted(found, key=lambda other: _unit_misfit(other, item)):
             signals.setdefault(self.original(other), other)

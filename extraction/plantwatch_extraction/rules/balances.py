@@ -51,13 +51,12 @@ def energy_balances(plant: Associations) -> Iterator[Hypothesis]:
 def totals(plant: Associations) -> Iterator[Hypothesis]:
     for total in plant.instruments:
         if total.quantity and has(r"total|sum|combined|overall", total.description):
-            alike = [
-                other
-                for other in plant.of_quantity(total.name.area, total.quantity)
-                if other is not total and plain_unit(other.unit) == plain_unit(total.unit)
-            ]
             for role in dict.fromkeys((total.role, "measurement")):
-                parts = [other for other in alike if other.role == role]
+                parts = [
+                    other
+                    for other in plant.of_quantity(total.name.area, total.quantity, role, 100)
+                    if other is not total and plain_unit(other.unit) == plain_unit(total.unit)
+                ]
                 if 1 < len(parts) <= _MOST_PARTS:
                     reason = f"One is described as a total of {total.quantity}, the rest as parts."
                     yield forms.follows(total, parts).because(reason, total.citation)

@@ -20,6 +20,9 @@ def setpoints(plant: Associations) -> Iterator[Hypothesis]:
                 why = plant.why(setpoint, item, f"A controlled {item.quantity} tracks its setpoint")
                 yield forms.follows(item, [setpoint]).because(*why)
                 yield forms.first_order_lag(item, [setpoint]).because(*why)
+                # The text may name the signal that the one in the setpoint's unit is made from.
+                if item.tag in plant.sources and plant.passage_on(setpoint, item):
+                    yield forms.follows(plant[plant.original(item)], [setpoint]).because(*why)
 
 
 def rates(plant: Associations) -> Iterator[Hypothesis]:

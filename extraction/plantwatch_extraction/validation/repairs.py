@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plantwatch.arrays import Floats
+from plantwatch.arrays import Floats, Ints
 from plantwatch.detectors.training import Training
 from plantwatch.durations import rough_duration
 from plantwatch.invariants.equation import (
@@ -30,6 +30,7 @@ from plantwatch.invariants.verdict import Verdict
 
 SUFFIX = "-repaired"
 LEAST_SKILL = 0.3
+_CHANGES = ("d", "rise")
 _LAGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 60, 90, 120)
 _SPANS = (2, 5, 10, 30, 100)
 _ROWS = 5000
@@ -80,7 +81,7 @@ class Repairer:
         lagged = {n: _lagged(equation, n) for n in _LAGS if n <= self._longest}
         if steps := self._best(lagged):
             yield lagged[steps], f"its inputs act {self._time(steps)} later", None
-        if equation.target.op == "d":
+        if equation.target.op in _CHANGES:
             widened = {n: _widened(equation, n) for n in _SPANS if n <= self._longest}
             if steps := self._best(widened):
                 span = self._time(int(widened[steps].target.number))
@@ -132,8 +133,8 @@ class Repairer:
         return terms[int(gains.argmax())] if gains.max() > 0.1 * (left @ left) else None
 
 
-def _known(sample: Floats) -> tuple[Floats, Floats, np.ndarray]:
-    rows = ~np.isnan(sample).any(axis=0)
+def _known(sample: Floats) -> tuple[Floats, Floats, Ints]:
+    rows = np.flatnonzero(~np.isnan(sample).any(axis=0))
     return sample[0, rows], sample[1:, rows], rows
 
 
@@ -171,8 +172,8 @@ def _widened(equation: Equation, factor: int) -> Equation:
     span = int(equation.target.number) * factor
 
     def summed(term: Term) -> Term:
-        if term.op == "d":
-            return over("d", term.args[0], int(term.number) * factor)
+        if term.op in _CHANGES:
+            return over(term.op, term.args[0], int(term.number) * factor)
         return over("mean", term.args[0] if term.op == "mean" else term, span)
 
     return Equation(summed(equation.target), tuple(map(summed, equation.terms)))

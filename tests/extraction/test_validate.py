@@ -1,0 +1,160 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from browser import chromium, opened
+from extraction import measures, rig
+from plantwatch import load_config
+from plantwatch.detectors.training import Training
+from plantwatch.invariants.invariant import Invariant
+from plantwatch.store import load_model
+from plantwatch_extraction.validation.judging import judge
+
+TYPED = """# From the commissioning notes.
+[[invariants]]
+name = "belt"
+equation = "weight ~ feed"  # the belt is long
+description = "<b>What is fed</b> is weighed."
+passage = "</blockquote><script>document.title = 'run'</script>"
+
+[[invariants]]
+name = "made-up"
+equation = "noise ~ feed"
+
+[[invariants]]
+name = "misspelt"
+equation = "weigth ~ feed"
+"""
+
+
+@pytest.fixture(scope="module")
+def signals():
+    rng = np.random.default_rng(0)
+    feed, noise, extra, small = rng.normal(size=(4, 3000))
+    inflow = lfilter([0.3], [1, -0.9], rng.normal(size=3000))
+    return {
+        "feed": feed,
+        "weight": np.roll(feed, 8) + 0.1 * rng.normal(size=3000),
+        "noise": noise,
+        "inflow": inflow + 3 * rng.normal(size=3000),
+        "level": 0.05 * inflow.cumsum() + 0.05 * rng.normal(size=3000),
+        "extra": extra,
+        "small": small,
+        "total": 6 * extra + small + 0.1 * rng.normal(size=3000),
+    }
+
+
+def judged(signals, equation):
+    training = Training(list(signals), np.column_stack([*signals.values()]), np.array([0]), 1.0)
+    return judge([Invariant(name="x", equation=equation)], training)[0]
+
+
+@pytest.mark.parametrize(
+    ("equation", "repaired", "change"),
+    [
+        ("weight ~ feed", "weight ~ lag(feed, 8)", "8 steps (8 s) later"),
+        ("d(level) ~ inflow", "d(level, 30) ~ mean(inflow, 30)", "taken over 30 steps"),
+        ("total ~ small", "total ~ small + extra", "extra is added"),
+    ],
+)
+def test_repairs(signals, equation, repaired, change):
+    repair = judged(signals, equation).repair
+    assert repair.verdict.invariant.equation == repaired and change in repair.change
+
+
+def test_an_added_term_cannot_carry_a_false_equation(signals):
+    assert judged(signals, "total ~ noise").status == "rejected"
+
+
+@pytest.fixture
+def plant(signals, tmp_path):
+    (tmp_path / "invariants.toml").write_text(TYPED)
+    return measures.write_config(tmp_path), rig.write_history(tmp_path / "history.csv", signals)
+
+
+def test_a_repair_is_added_once_and_reaches_the_model(plant, run):
+    config, _ = plant
+    file = config.with_name("invariants.toml")
+    output = run("validate", *plant).output
+    assert "0 accepted, 1 repaired, 1 rejected, 0 undecided, 1 skipped" in output
+    assert "did you mean 'weight'" in output
+    once = file.read_text()
+    assert once.startswith(TYPED) and "lag(feed, 8)" in once
+    assert "1 accepted, 0 repaired" in run("validate", *plant).output
+    assert file.read_text() == once
+    run("train", *plant, "--detector", "residual")
+    trained = {one.name: one for one in load_model(load_config(config)).invariants}
+    assert trained["belt-repaired"].description == "<b>What is fed</b> is weighed."
+
+
+def test_another_file_is_left_alone_unless_asked(plant, run, tmp_path):
+    trial = (tmp_path / "invariants.toml").rename(tmp_path / "trial.toml")
+    verdicts = json.loads(run("validate", *plant, "--invariants", trial, "--json").stdout)
+    assert verdicts[0]["repair"]["coefficients"][1]["value"] == pytest.approx(1, abs=0.02)
+    assert trial.read_text() == TYPED and not (tmp_path / "invariants.toml").exists()
+    run("validate", *plant, "--invariants", trial, "--save")
+    assert "belt-repaired" in trial.read_text()
+
+
+def test_invariants_in_the_config_get_their_repairs_beside_it(plant, run):
+    config, _ = plant
+    config.with_name("invariants.toml").unlink()
+    assert "no invariants to validate" in run("validate", *plant, code=1).output
+    config.write_text(before := config.read_text() + TYPED)
+    run("validate", *plant)
+    assert config.read_text() == before and len(load_config(config).invariants) == 4
+
+
+def test_the_page_never_replaces_another_kind_of_file(plant, run):
+    before = plant[1].read_bytes()
+    run("validate", *plant, "-o", plant[1], code=1)
+    assert plant[1].read_bytes() == before
+
+
+def test_the_page_shows_the_fit_its_folds_and_its_passage_as_text(plant, run):
+    run("validate", *plant)
+    with chromium() as browser, opened(browser, plant[0].with_suffix(".validation.html")) as page:
+        entry = page.locator("details").first
+        entry.locator("summary").click()
+        entry.locator("svg path.expected").wait_for(state="attached")
+        text = entry.inner_text()
+        assert page.title() == "plant: invariants"
+    for words in ("repaired", "<b>What is fed</b>", "Fold 5", "</blockquote><script>", "8 steps"):
+        assert words in text
+
+
+def test_without_the_extra_validate_works_and_extract_says_what_to_install(plant, tmp_path):
+    script = (
+        "import sys\n"
+        "absent = 'faiss openai pypdfium2 unstructured onnxruntime tokenizers spacy PIL'\n"
+        "sys.modules.update(dict.fromkeys(absent.split()))\n"
+        "from plantwatch.cli import build_cli\n"
+        "build_cli()(['validate', *sys.argv[1:3]], standalone_mode=False)\n"
+        "build_cli()(['extract', *sys.argv[1::2]])\n"
+    )
+    (tmp_path / "a.pdf").touch()
+    command = [sys.executable, "-c", script, *plant, tmp_path / "a.pdf"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "1 repaired" in done.stdout
+    assert "plantwatch[extract]" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_description_from_the_documents_reaches_the_alarm(config, documents, run, tmp_path):
+    config.write_text(config.read_text().replace("[tags]", "mine = false\n[tags]"))
+    columns = rig.history()
+    normal = rig.write_history(tmp_path / "normal.csv", columns)
+    columns["ZT-101"][1000:1300] += 8
+    attacked = rig.write_history(tmp_path / "attacked.csv", columns)
+    run("extract", config, *documents)
+    run("train", config, normal)
+    from plantwatch.history.reading import read_history
+    from plantwatch.scoring import score_recording
+
+    plant = load_config(config)
+    results = score_recording(load_model(plant), read_history(plant, [attacked]))
+    explanations = [alarm.explanation for result in results for alarm in result.alarms]
+    assert any("ZT-101 (Inlet valve position)" in text for text in explanations)
