@@ -26,12 +26,18 @@ if TYPE_CHECKING:
     from plantwatch.live.sink import Sink as Sink
     from plantwatch.live.source import Source as Source
     from plantwatch.live.watch import watch as watch
+    from plantwatch.promotion import compare_models as compare_models
+    from plantwatch.promotion import promote as promote
     from plantwatch.scoring import score as score
     from plantwatch.settings import Settings as Settings
     from plantwatch.store import load_model as load_model
+    from plantwatch.stretches import mark_normal as mark_normal
     from plantwatch.training_run import train as train
 
 _MODULES = {
+    "promote": "promotion",
+    "compare_models": "promotion",
+    "mark_normal": "stretches",
     "check": "checking",
     "watch": "live.watch",
     "Source": "live.source",

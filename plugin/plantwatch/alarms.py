@@ -15,10 +15,9 @@ from plantwatch.panel import Panel
 from plantwatch.results import SUSPECTS, Alarm, Evidence, Results
 from plantwatch.tracking import MOST_OPEN, Tracked, Wiring, follow, rank_tags
 
-_OFF_DELAY = 15.0  # seconds below the clearing level before an alarm ends
+_OFF_DELAY = 15.0  # seconds below the clearing level before an alarm ends; at least two steps
 _BRIDGED_GAP = 3600.0  # seconds; an alarm stays one alarm across a shorter gap
 _WARM_UP = 32  # steps that an alarm is held after such a gap, while windows fill again
-HOLD = 2
 _EVIDENCE = 3
 _BYSTANDER = 0.6  # blame for the other tags of a check, against 1 for the tag that it predicts
 _HEADLINES = {
@@ -31,7 +30,7 @@ class Alarms:
     def __init__(self, panel: Panel, tags: Sequence[str], period: float) -> None:
         self._panel = panel
         self._tags = tags
-        self._hold = max(HOLD, math.ceil(_OFF_DELAY / period))
+        self._hold = max(2, math.ceil(_OFF_DELAY / period))
         self._bridged = max(_BRIDGED_GAP, 10 * period) * SECOND
         self._gains = {name: 1 / panel.levels[name] for name in panel.voters}
         self._wiring = _wire(panel, tags)
@@ -87,7 +86,7 @@ class Alarms:
             for slot in range(MOST_OPEN):
                 if len(active := first + np.flatnonzero(~np.isnan(peaks[first:row, slot]))):
                     self._update(slot, active, peaks[:, slot], ratios, block, scores)
-                if slot in self._open and not state.open[slot]:
+                if slot in self._open and not state.age[slot]:
                     ended.append(replace(self._open.pop(slot), open=False))
         return ended
 
@@ -164,10 +163,11 @@ def _wire(panel: Panel, tags: Sequence[str]) -> Wiring:
     named = [vote.check.tags for vote in panel.votes]
     blamed = np.array([columns[name] for names in named for name in names], np.int64)
     weights = np.array([_BYSTANDER if n else 1.0 for names in named for n in range(len(names))])
-    exposure = np.sqrt(np.bincount(blamed, weights, len(tags)) + 1)
+    # A tag that many checks name would otherwise always be the suspect.
+    weights = weights / np.sqrt(np.bincount(blamed, weights, len(tags)) + 1)[blamed]
     starts = np.cumsum([0, *map(len, named)])
     violation = np.array([vote.check.kind == "violation" for vote in panel.votes], np.bool_)
-    return Wiring(starts, blamed, weights, exposure, violation)
+    return Wiring(starts, blamed, weights, violation)
 
 
 @compiled

@@ -10,6 +10,8 @@ from plantwatch.arrays import Arrays, Floats
 from plantwatch.blocks import Block
 from plantwatch.detectors.contract import Scores
 from plantwatch.detectors.training import BLOCK_ROWS
+from plantwatch.errors import some_of
+from plantwatch.intake import Intake
 from plantwatch.model import Model
 from plantwatch.panel import Panel
 from plantwatch.results import Alarm, Results
@@ -33,8 +35,9 @@ class Engine:
         self._alarms = Alarms(panel, model.tags, model.period)
         self._states = {name: found.cold_state() for name, found in self.detectors.items()}
         self._shelved: list[int] = []
-        checks = sum(len(found.checks) for found in self.detectors.values())
-        self._rows = int(np.clip(_BLOCK_CELLS // (checks + 1), 16, BLOCK_ROWS))
+        counts = {name: len(found.checks) for name, found in self.detectors.items()}
+        self._intake = Intake(model.intake, model.stride, counts)
+        self._rows = int(np.clip(_BLOCK_CELLS // (sum(counts.values()) + 1), 16, BLOCK_ROWS))
 
     def step(self, block: Block) -> Iterator[Results]:
         """Score a block of any length, in pieces of bounded size."""
@@ -46,15 +49,22 @@ class Engine:
     def _score(self, block: Block) -> Results:
         if block.restart:
             self._states = {name: found.cold_state() for name, found in self.detectors.items()}
+            self._intake.restart()
         values = block.values
         if self._shelved:
             values = values.copy()
             values[:, self._shelved] = np.nan
-        return self._alarms.judge(block, {name: self._run(name, values) for name in self.detectors})
+        values, ends = self._intake.take(values)
+        scores = {name: self._run(name, values) for name in self.detectors}
+        if ends is not None:
+            scores = {n: self._intake.spread(n, one, ends, len(block)) for n, one in scores.items()}
+        return self._alarms.judge(block, scores)
 
     def _run(self, name: str, values: Floats) -> Scores:
         detector = self.detectors[name]
         shape = (len(values), len(detector.checks))
+        if not len(values):
+            return Scores(np.empty(shape))
         try:
             scores = detector.score(values, self._states[name])
             if scores.score.shape != shape:
@@ -79,16 +89,22 @@ class Engine:
 
     def health_faults(self) -> list[str]:
         """What is wrong with the watching rather than with the plant, in words."""
-        return [
+        faults = [
             fault
             for name, detector in self.detectors.items()
             for fault in detector.health_faults(self._states[name])
         ]
+        if rough := self._intake.mismatched(self.model.tags):
+            faults.append(
+                f"not watching {some_of(rough)}: far noisier than in the history, "
+                "which may have been averaged or compressed; train on raw values"
+            )
+        return faults
 
     def export_state(self) -> Arrays:
         """A copy of the running state, which `restore_state` takes under the same model."""
         parts = {f"detector/{name}": state for name, state in self._states.items()}
-        parts["alarms"] = self._alarms.export_state()
+        parts |= {"alarms": self._alarms.export_state(), "intake": self._intake.state}
         return {
             f"{owner}/{key}": array.copy()
             for owner, state in parts.items()
@@ -99,4 +115,5 @@ class Engine:
         for name in self._states:
             state = under(f"detector/{name}/", arrays)
             self._states[name] = {key: array.copy() for key, array in state.items()}
+        self._intake.state = {key: array.copy() for key, array in under("intake/", arrays).items()}
         self._alarms.restore_state(under("alarms/", arrays))

@@ -1,6 +1,6 @@
-"""The one exception that users see."""
+"""The one exception that users see, and phrases for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -17,3 +17,13 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     known = {choice.lower(): choice for choice in choices}
     close = get_close_matches(word.lower(), known, n=1)
     return f"; did you mean {known[close[0]]!r}?" if close else ""
+
+
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    """A list short enough to read.
+
+    >>> some_of(["a", "b", "c", "d"], 2)
+    'a, b and 2 more'
+    """
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -51,6 +51,10 @@ class Model:
     profile: Profile
     verdicts: list[Verdict]
     fitted: dict[str, Fitted]
+    intake: Floats
+    """See `intake.intake_table`."""
+    stride: int = 1
+    """Detectors see the mean of this many steps, because the history was interpolated."""
     coverage: list[Coverage] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What training found that the user should know."""

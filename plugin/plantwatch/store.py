@@ -20,7 +20,7 @@ from plantwatch.model import Coverage, Fitted, Model
 from plantwatch.profile import Profile
 
 FORMAT = 1
-_PLAIN = ("tags", "units", "period", "seconds", "false_alarms_per_month", "notes")
+_PLAIN = ("tags", "units", "period", "stride", "seconds", "false_alarms_per_month", "notes")
 log = logging.getLogger(__name__)
 
 
@@ -53,6 +53,7 @@ def save_model(config: Config, model: Model) -> Model:
     }
     arrays: dict[str, Any] = {"model": np.frombuffer(json.dumps(document).encode(), np.uint8)}
     arrays |= {f"profile/{name}": array for name, array in asdict(model.profile).items()}
+    arrays["intake"] = model.intake
     for name, part in model.fitted.items():
         arrays[f"peaks/{name}"] = part.peaks
         arrays |= {f"arrays/{name}/{key}": array for key, array in part.arrays.items()}
@@ -111,6 +112,7 @@ def _read(path: Path) -> Model:
             id=path.stem,
             **{name: document[name] for name in _PLAIN},
             profile=Profile(*(arrays[f"profile/{field.name}"] for field in fields(Profile))),
+            intake=arrays["intake"],
             verdicts=[_verdict(entry) for entry in document["verdicts"]],
             coverage=[Coverage(**_tuples(entry)) for entry in document["coverage"]],
             fitted={

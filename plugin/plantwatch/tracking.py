@@ -1,7 +1,7 @@
 """Following the checks row by row: when alarms open and close, and which tags are to blame.
 
 An alarm opens when a check reaches its level, and owns every related check that follows. It closes
-once all of those have stayed below `CLEAR` for a short while. An unrelated check that breaks while
+once all of those have stayed below `CLEAR` for a short while. An unrelated check that breaks after
 an alarm has settled opens another, so that one bad probe cannot hide an attack.
 """
 
@@ -16,16 +16,15 @@ MOST_OPEN = 4
 _SETTLE = 16  # steps in which unrelated checks still count as the spread of one event
 _FADE = 0.98  # of blame, each step
 _NOTABLE = 0.6  # a check below this share of its level blames nobody
+_DAMNING = 10.0  # and one above this blames no harder
 
 
 class Wiring(NamedTuple):
-    """Which tags each check blames, in compressed rows."""
+    """Which tags each check blames, and how much, in compressed rows."""
 
     starts: Ints
     tags: Ints
     weights: Floats
-    exposure: Floats
-    """By tag: grows with the checks that name it, so a popular tag is not always the suspect."""
     violation: Bools
 
 
@@ -34,25 +33,32 @@ class Tracked(NamedTuple):
 
     owner: Ints
     """By check: its alarm's slot, or -1."""
-    open: Bools
+    age: Ints
+    """By slot: the steps that its alarm has been open, or 0 where the slot is free."""
     quiet: Ints
     """By slot: steps since its checks were last above `CLEAR`."""
     violated: Bools
     blame: Floats
     """Slots by tags."""
+    most: Floats
+    """By slot: the highest blame."""
     settled: Ints
     """One count: steps since an unrelated check last broke."""
 
     @classmethod
     def cold(cls, checks: int, tags: int) -> "Tracked":
         return cls(
-            np.full(checks, -1),
-            np.zeros(MOST_OPEN, np.bool_),
-            np.zeros(MOST_OPEN, np.int64),
-            np.zeros(MOST_OPEN, np.bool_),
-            np.zeros((MOST_OPEN, tags)),
-            np.zeros(1, np.int64),
+            owner=np.full(checks, -1),
+            age=np.zeros(MOST_OPEN, np.int64),
+            quiet=np.zeros(MOST_OPEN, np.int64),
+            violated=np.zeros(MOST_OPEN, np.bool_),
+            blame=np.zeros((MOST_OPEN, tags)),
+            most=np.zeros(MOST_OPEN),
+            settled=np.zeros(1, np.int64),
         )
+
+
+# These use plain loops throughout: array expressions take numba several times as long to compile.
 
 
 @compiled
@@ -74,30 +80,44 @@ def follow(
     blame that detectors gave, or has no rows. It fills `alarm`, `suspects`, and `peaks` (rows by
     slots: each open alarm's own score).
     """
+    total = np.empty(state.blame.shape[1])
     for t in range(row, len(plant)):
-        if np.isnan(plant[t]) or (plant[t] < 1 and not state.open.any()):
+        if np.isnan(plant[t]) or (plant[t] < 1 and _youngest(state.age) < 0):
             continue
         changed = _assign(ratios[t], wiring, state)
+        total.fill(0)
         for slot in range(MOST_OPEN):
-            if state.open[slot]:
-                peak = _blame(slot, ratios[t], wiring, state)
-                if len(shares):
-                    state.blame[slot] += shares[t]
-                state.quiet[slot] = 0 if peak >= CLEAR else state.quiet[slot] + 1
-                if state.quiet[slot] < hold:
-                    peaks[t, slot] = peak
-                    continue
-                changed = True
-                state.open[slot] = False
+            if not state.age[slot]:
+                continue
+            for tag in range(len(total)):
+                state.blame[slot, tag] *= _FADE
+                state.blame[slot, tag] += shares[t, tag] if len(shares) else 0.0
+            peak = _blame(slot, ratios[t], wiring, state)
+            state.quiet[slot] = 0 if peak >= CLEAR else state.quiet[slot] + 1
+            if state.quiet[slot] < hold:
+                alarm[t], peaks[t, slot] = True, peak
+                state.age[slot] += 1
+                for tag in range(len(total) if state.most[slot] else 0):
+                    total[tag] = max(total[tag], state.blame[slot, tag] / state.most[slot])
+            else:
+                changed, state.age[slot] = True, 0
                 for check in range(len(state.owner)):
                     if state.owner[check] == slot:
                         state.owner[check] = -1
-        alarm[t] = state.open.any()
-        if alarm[t]:
-            _rank(state, suspects[t])
+        rank_tags(total, suspects[t])
         if changed:
             return t + 1
     return len(plant)
+
+
+@compiled
+def _youngest(age: Ints) -> int:
+    """The slot of the alarm that opened last, or -1."""
+    found = -1
+    for slot in range(MOST_OPEN):
+        if age[slot] and (found < 0 or age[slot] < age[found]):
+            found = slot
+    return found
 
 
 @compiled
@@ -109,17 +129,22 @@ def _assign(ratios: Floats, wiring: Wiring, state: Tracked) -> bool:
         if not ratios[check] >= 1:
             continue
         slot = state.owner[check]
+        first, end = wiring.starts[check], wiring.starts[check + 1]
+        for other in range(MOST_OPEN if slot < 0 else 0):  # one that suspects any of its tags?
+            related = first == end
+            for entry in range(first, end):
+                related |= state.blame[other, wiring.tags[entry]] > state.most[other] / 2
+            if related and state.age[other]:
+                slot = other
         if slot < 0:
-            slot = _related(check, wiring, state)
-        if slot < 0:
-            fresh = state.settled[0] > _SETTLE and not state.open.all()
-            if fresh or not state.open.any():
-                opened = True
-                slot = np.argmin(state.open)
-                state.open[slot], state.quiet[slot], state.violated[slot] = True, 0, False
-                state.blame[slot] = 0
-            else:  # blame builds up with time, so the newest alarm has the least
-                slot = np.argmin(np.where(state.open, state.blame.sum(axis=1), np.inf))
+            slot = _youngest(state.age)
+            for free in range(MOST_OPEN if slot < 0 or state.settled[0] > _SETTLE else 0):
+                if not state.age[free]:
+                    opened, slot = True, free
+                    state.age[free], state.quiet[free], state.most[free] = 1, 0, 0.0
+                    state.violated[free] = False
+                    state.blame[free].fill(0)
+                    break
             state.settled[0] = 0
         state.owner[check] = slot
         state.violated[slot] |= wiring.violation[check]
@@ -127,54 +152,31 @@ def _assign(ratios: Floats, wiring: Wiring, state: Tracked) -> bool:
 
 
 @compiled
-def _related(check: int, wiring: Wiring, state: Tracked) -> int:
-    """The open alarm that already suspects one of the check's tags, or -1."""
-    for slot in range(MOST_OPEN):
-        if state.open[slot]:
-            if wiring.starts[check] == wiring.starts[check + 1]:
-                return slot
-            most = state.blame[slot].max()
-            for entry in range(wiring.starts[check], wiring.starts[check + 1]):
-                if most > 0 and state.blame[slot, wiring.tags[entry]] >= most / 2:
-                    return slot
-    return -1
-
-
-@compiled
 def _blame(slot: int, ratios: Floats, wiring: Wiring, state: Tracked) -> float:
     """Add this row's evidence to an alarm's blame, and give the alarm's own score."""
     peak = 0.0
-    for tag in range(state.blame.shape[1]):
-        state.blame[slot, tag] *= _FADE
     for check in range(len(ratios)):
         owned = state.owner[check] == slot
         if owned and ratios[check] > peak:
             peak = ratios[check]
         if ratios[check] > _NOTABLE and (owned or state.owner[check] < 0):
-            evidence = np.log(min(ratios[check], 10.0) / _NOTABLE)
+            evidence = np.log(min(ratios[check], _DAMNING) / _NOTABLE)
             for entry in range(wiring.starts[check], wiring.starts[check + 1]):
-                tag = wiring.tags[entry]
-                state.blame[slot, tag] += evidence * wiring.weights[entry] / wiring.exposure[tag]
+                state.blame[slot, wiring.tags[entry]] += evidence * wiring.weights[entry]
+    state.most[slot] = 0.0
+    for tag in range(state.blame.shape[1]):
+        state.most[slot] = max(state.most[slot], state.blame[slot, tag])
     return peak
-
-
-@compiled
-def _rank(state: Tracked, suspects: Ints) -> None:
-    """The most blamed tags, with every open alarm given equal weight."""
-    total = np.zeros(state.blame.shape[1])
-    for slot in range(MOST_OPEN):
-        most = state.blame[slot].max()
-        if state.open[slot] and most > 0:
-            for tag in range(len(total)):
-                total[tag] = max(total[tag], state.blame[slot, tag] / most)
-    rank_tags(total, suspects)
 
 
 @compiled
 def rank_tags(blame: Floats, suspects: Ints) -> None:
     """Fill `suspects` with the tags that carry a fair part of the blame, using `blame` up."""
-    least = blame.max() / 5
+    least = 0.0
     for place in range(len(suspects)):
-        tag = np.argmax(blame)
-        suspects[place] = tag if blame[tag] > least else -1
-        blame[tag] = 0
+        suspects[place], highest = -1, least
+        for tag in range(len(blame)):
+            if blame[tag] > highest:
+                suspects[place], highest = tag, blame[tag]
+        if suspects[place] >= 0:
+            blame[suspects[place]], least = 0.0, max(least, highest / 5)

@@ -3,22 +3,27 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from plantwatch.compression import coarsened, interpolated_tags, stride_for
 from plantwatch.config import Config, Entry, StrPath, load_config
 from plantwatch.coverage import coverage_of
 from plantwatch.detectors.training import FOLDS, Training
 from plantwatch.durations import MONTH, rough_duration
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, some_of
 from plantwatch.history.reading import read_history
 from plantwatch.history.recording import Recording
+from plantwatch.intake import intake_table
+from plantwatch.invariants.invariant import read_invariants, unique_names
 from plantwatch.invariants.mining import mine
 from plantwatch.invariants.validation import validate_invariants
 from plantwatch.invariants.verdict import Verdict
 from plantwatch.model import Fitted, Model
 from plantwatch.panel import Panel
 from plantwatch.store import save_model
+from plantwatch.stretches import with_marked_stretches, without_stretches
 from plantwatch.tails import Peaks
 
 FEWEST_ROWS = 50
@@ -26,14 +31,26 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    config: Config | StrPath, history: Sequence[StrPath] | StrPath, *, detector: str | None = None
+    config: Config | StrPath,
+    history: Sequence[StrPath] | StrPath,
+    *,
+    detector: str | None = None,
+    invariants: Sequence[StrPath] = (),
+    exclude: Sequence[StrPath] = (),
 ) -> Model:
-    """Train on normal history, and save the model beside the config."""
+    """Train on normal history, and save the model beside the config.
+
+    `invariants` names files beyond the config's. Each of `exclude` is "START/END", or a CSV file
+    with `start` and `end` columns. Stretches that were marked as normal are added.
+    """
     config = load_config(config)
-    sources = (
-        history if isinstance(history, Sequence) and not isinstance(history, str) else [history]
-    )
-    return save_model(config, fit_model(config, read_history(config, sources), detector))
+    if detector:
+        config.detector(detector)  # a misspelt type is refused before the long read
+    added = [one for path in invariants for one in read_invariants(Path(path))]
+    config = replace(config, invariants=unique_names([*config.invariants, *added], config.path))
+    recording = with_marked_stretches(config, read_history(config, history))
+    recording = without_stretches(config, recording, exclude)
+    return save_model(config, fit_model(config, recording, detector))
 
 
 def fit_model(config: Config, recording: Recording, detector: str | None = None) -> Model:
@@ -46,18 +63,28 @@ def fit_model(config: Config, recording: Recording, detector: str | None = None)
             f"the history has {rows} steps with values at plant.period in {config.path}; "
             f"training needs at least {FEWEST_ROWS}"
         )
+    profile, notes = training.profile, []
+    interpolated = interpolated_tags(training)
+    if (stride := stride_for(interpolated, rows)) > 1:
+        training = coarsened(training, stride)
+        notes.append(
+            f"The history of {some_of(list(interpolated))} is interpolated between stored points. "
+            f"Checks will see the mean of each {stride} steps, and count steps of that length; "
+            "train on raw values for quicker alarms."
+        )
     verdicts = _verdicts(config, training)
     accepted = [verdict.invariant for verdict in verdicts if verdict.status == "accepted"]
     training = replace(training, invariants=accepted)
-    notes: list[str] = []
     model = Model(
         id="",
         tags=list(training.tags),
         units=[config.tag(name).unit for name in training.tags],
-        period=training.period,
-        seconds=rows * training.period,
+        period=config.plant.period,
+        seconds=rows * config.plant.period,
         false_alarms_per_month=config.plant.false_alarms_per_month,
-        profile=training.profile,
+        profile=profile,
+        intake=intake_table(training),
+        stride=stride,
         verdicts=verdicts,
         fitted={entry.plugin.name: _fit(entry, training, notes) for entry in entries},
     )

@@ -6,29 +6,45 @@ from typing import TYPE_CHECKING
 
 import click
 
-from plantwatch.commands.arguments import config_argument, detector_option, history_argument
+from plantwatch.commands.arguments import PATH, config_argument, detector_option, history_argument
 from plantwatch.durations import rough_duration
+from plantwatch.errors import some_of
 
 if TYPE_CHECKING:
     from plantwatch.model import Model
 
-_NOTES_SHOWN = 5
+_TAGS_SHOWN = 12
 
 
 @click.command("train")
 @config_argument
 @history_argument
 @detector_option
-def command(config: Path, history: tuple[str, ...], detector: str | None) -> None:
+@click.option("--invariants", type=PATH, multiple=True, help="Use the invariants in this file too.")
+@click.option(
+    "--exclude",
+    metavar="START/END",
+    multiple=True,
+    help="Leave out this stretch, or those in a CSV file with start and end columns.",
+)
+def command(
+    config: Path,
+    history: tuple[str, ...],
+    detector: str | None,
+    invariants: tuple[Path, ...],
+    exclude: tuple[str, ...],
+) -> None:
     """Learn from normal HISTORY, and write the model beside CONFIG."""
     from plantwatch.config import load_config
-    from plantwatch.store import model_path
+    from plantwatch.store import live_model_id, model_path
     from plantwatch.training_run import train
 
     plant = load_config(config)
-    model = train(plant, history, detector=detector)
+    model = train(plant, history, detector=detector, invariants=invariants, exclude=exclude)
     _summarise(model)
     click.echo(f"Wrote model {model.id} to {model_path(plant, model.id)}")
+    if live := live_model_id(plant):
+        click.echo(f"The watcher keeps model {live} until `plantwatch promote`.")
 
 
 def _summarise(model: "Model") -> None:
@@ -41,5 +57,13 @@ def _summarise(model: "Model") -> None:
         if verdict.status != "accepted":
             click.echo(f"  {verdict.status} {verdict.invariant.name}: {verdict.reason}")
     click.echo(f"Checks:     {checks}")
+    related = sum(entry.related for entry in model.coverage)
+    click.echo(
+        f"Coverage:   {related} tags are tied to others; `plantwatch coverage` has the details"
+    )
+    if alone := [entry.tag for entry in model.coverage if entry.checks and not entry.related]:
+        click.echo(f"  guarded only by their own limits: {some_of(alone, _TAGS_SHOWN)}")
+    if unguarded := [entry.tag for entry in model.coverage if not entry.checks]:
+        click.echo(f"  unguarded: {some_of(unguarded, _TAGS_SHOWN)}")
     for note in model.notes:
         click.echo(note)

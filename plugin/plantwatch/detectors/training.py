@@ -44,10 +44,16 @@ class Training:
     def of(cls, config: "Config", recording: "Recording") -> Self:
         roles = {name: tag.role for name, tag in config.tags.items() if tag.role}
         seconds = len(recording.values) * config.plant.period
+        # Files that follow on from each other are one stretch of the plant's life.
+        apart = (
+            recording.times[recording.starts] - recording.times[recording.starts - 1]
+            != config.plant.period_ns
+        )
+        apart[0] = True
         return cls(
             recording.tags,
             recording.values,
-            recording.starts,
+            recording.starts[apart],
             config.plant.period,
             files=recording.files,
             roles=roles,

@@ -1,8 +1,8 @@
 """A signal that stops moving for far longer than it ever did in training.
 
-Values at which a tag rests in normal operation, such as the flow of a stopped pump or the end of a
-valve's travel, do not count. Limits are learned for several rounding steps, since a coarsely
-rounded signal rests longer.
+Zero and the ends of its range do not count: pumps stop and valves open fully.
+A few other very common values get a limit of their own. Limits are learned for several rounding
+steps, since a coarsely rounded signal rests longer.
 """
 
 from collections.abc import Sequence
@@ -11,15 +11,14 @@ from itertools import pairwise
 import numpy as np
 
 from plantwatch.arrays import Arrays, Floats, Ints, compiled
-from plantwatch.detectors.contract import Check
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 
-_BANDS = np.array([0, 1 / 16, 1 / 2, 4])  # rounding steps, in a tag's mean changes
-_RESTS = 4
+_BANDS = np.array([0, 1 / 256, 1 / 32, 1 / 4, 4])  # rounding steps, in a tag's mean changes
+_ENDS, _COMMON = 3, 4  # places in a tag's row of rests
 _ROWS = 20_000
-PATIENCE = 2.0
-EXTRA = 3.0
+_PATIENCE = np.array([2.0, 3.0])[:, None]  # times the longest rest: at other values, at common ones
+_GRACE = 3.0  # steps
 
 
 class Frozen(Guard):
@@ -27,35 +26,29 @@ class Frozen(Guard):
 
     def __init__(self, tags: Sequence[str], arrays: Arrays) -> None:
         super().__init__(tags, arrays)
-        self.checks = [
-            Check(f"{tag} frozen", (tag,), f"{tag} keeps moving.")
-            for tag in (tags[column] for column in self.columns)
-        ]
+        self.checks = self.one_for_each_tag("keeps moving", "violation")
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
         profile = training.profile
         columns = np.flatnonzero(profile.lively)
-        thinned = training.values[:: len(training.values) // _ROWS + 1]
-        rests = np.array([_rests(thinned[:, column]) for column in columns]).reshape(-1, _RESTS)
-        rests = np.column_stack(
-            [rests, profile.low[columns], profile.high[columns], np.zeros(len(columns))]
-        )
+        thinned = training.values[training.thinned(_ROWS)]
+        rests = np.zeros((len(columns), _ENDS + _COMMON))
+        rests[:, 1], rests[:, 2] = profile.low[columns], profile.high[columns]
+        for row, column in zip(rests, columns, strict=True):
+            row[_ENDS:] = _common_values(thinned[:, column])
         bands = np.outer(profile.movement[columns], _BANDS)
-        longest = np.array(
-            [
-                _longest_rests(training.values[a:b], columns, rests, bands)
-                for a, b in pairwise(training.fold_edges())
-            ]
-        )
+        parts = (training.values[a:b] for a, b in pairwise(training.fold_edges()))
+        longest = np.array([_longest_rests(part, columns, rests, bands) for part in parts])
         whole, *folds = (
-            PATIENCE * part + EXTRA
+            _PATIENCE * part + _GRACE
             for part in (longest.max(axis=0), *without_each(longest, np.maximum))
         )
         arrays = {"columns": columns, "rests": rests, "bands": bands, "limits": whole}
         return arrays, [{"limits": limits} for limits in folds]
 
     def cold_state(self) -> Floats:
+        """By check: the last value, and how many steps have repeated it."""
         return np.array([[np.nan], [0.0]]).repeat(len(self.columns), axis=1)
 
     def score(self, values: Floats, steps: Floats, state: Floats) -> Floats:
@@ -64,47 +57,43 @@ class Frozen(Guard):
 
     def explain(self, check: int, row: Floats) -> str:
         column = self.columns[check]
-        longest = (self.arrays["limits"][check, 0] - EXTRA) / PATIENCE + 1
-        return (
-            f"{self.tags[column]} is frozen at {row[column]:.5g}; in training it never held a "
-            f"value for more than {longest:.0f} step{'' if longest == 1 else 's'}."
-        )
+        return f"{self.tags[column]} is frozen at {row[column]:.5g}, far longer than in training."
 
 
-def _rests(series: Floats) -> Floats:
-    """The few values that each take up a large share of the rows, and far more than is usual."""
+def _common_values(series: Floats) -> Floats:
+    """The few values that each take up a large share of the rows, padded with NaN."""
     found, counts = np.unique(series[~np.isnan(series)], return_counts=True)
-    rests = np.full(_RESTS, np.nan)
-    if len(found):
-        top = np.argsort(-counts)[:_RESTS]
-        top = top[counts[top] > max(0.02 * len(series), 20 * np.median(counts))]
-        rests[: len(top)] = found[top]
-    return rests
+    top = np.argsort(-counts)[:_COMMON]
+    common = found[top[counts[top] > 0.02 * len(series)]]
+    return np.pad(common, (0, _COMMON - len(common)), constant_values=np.nan)
 
 
 @compiled
-def _resting(x: float, rests: Floats, n: int, tolerance: float) -> bool:
-    found = False
+def _kind(x: float, rests: Floats, n: int, tolerance: float) -> int:
+    """-1 at zero or an end of the range, 1 at a common value, else 0."""
     for place in range(rests.shape[1]):
-        found |= abs(x - rests[n, place]) <= tolerance + 1e-6 * abs(x)
-    return found
+        if abs(x - rests[n, place]) <= tolerance + 1e-7 * abs(x):
+            return -1 if place < _ENDS else 1
+    return 0
 
 
 @compiled
 def _longest_rests(values: Floats, columns: Ints, rests: Floats, bands: Floats) -> Floats:
-    """Checks by bands: the most steps in a row that stayed within a band of their first."""
-    longest, runs = np.zeros(bands.shape), np.zeros(bands.shape)
-    anchors = np.full(bands.shape, np.nan)
+    """Checks by kinds by bands: the most steps that stayed within a band of their first."""
+    longest = np.zeros((len(columns), 2, len(_BANDS)))
+    runs, anchors = np.zeros(bands.shape), np.full(bands.shape, np.nan)
     for t in range(len(values)):
-        for n, column in enumerate(columns):
-            x = values[t, column]
-            for band in range(bands.shape[1]):
-                if abs(x - anchors[n, band]) <= bands[n, band]:
-                    runs[n, band] += 1
-                    if runs[n, band] > longest[n, band] and not _resting(x, rests, n, 0.0):
-                        longest[n, band] = runs[n, band]
-                else:
-                    anchors[n, band], runs[n, band] = x, 0
+        for n in range(len(columns)):
+            x = values[t, columns[n]]
+            for band in range(len(_BANDS)):
+                still = abs(x - anchors[n, band]) <= bands[n, band]
+                runs[n, band] = runs[n, band] + 1 if still else 0.0
+                anchors[n, band] = anchors[n, band] if still else x
+                if runs[n, band] > longest[n, 0, band]:
+                    kind = _kind(x, rests, n, 0.0)
+                    if kind >= 0:
+                        longest[n, kind, band] = max(longest[n, kind, band], runs[n, band])
+                        longest[n, 1, band] = max(longest[n, 1, band], runs[n, band])
     return longest
 
 
@@ -120,16 +109,16 @@ def _score(
 ) -> Floats:
     scores = np.zeros((len(values), len(columns)))
     for t in range(len(values)):
-        for n, column in enumerate(columns):
-            x = values[t, column]
+        for n in range(len(columns)):
+            x = values[t, columns[n]]
             if x != state[0, n]:
                 state[0, n], state[1, n], scores[t, n] = x, 0, 0.0 * x
                 continue
             state[1, n] += 1
-            step = steps[column, t]
-            if state[1, n] > 1 and not _resting(x, rests, n, step / 2):
-                for band in range(bands.shape[1]):
-                    if step <= bands[n, band]:
-                        scores[t, n] = state[1, n] / limits[n, band]
-                        break
+            step = steps[columns[n], t]
+            kind = _kind(x, rests, n, step / 2) if state[1, n] > 1 else -1
+            for band in range(len(_BANDS) if kind >= 0 else 0):
+                if step <= bands[n, band]:
+                    scores[t, n] = state[1, n] / limits[n, kind, band]
+                    break
     return scores

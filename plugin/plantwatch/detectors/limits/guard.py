@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from plantwatch.arrays import Arrays, Floats
-from plantwatch.detectors.contract import Check
+from plantwatch.detectors.contract import Check, Kind
 from plantwatch.detectors.training import Training
 
 
@@ -22,6 +22,12 @@ class Guard(ABC):
         self.arrays = arrays
         self.columns = arrays["columns"]
         """For each check, the column of the tag that it watches."""
+
+    def one_for_each_tag(self, promise: str, kind: Kind) -> list[Check]:
+        names = (self.tags[column] for column in self.columns)
+        return [
+            Check(f"{tag} {self.name}", (tag,), f"{tag} {promise}.", kind=kind) for tag in names
+        ]
 
     @classmethod
     @abstractmethod

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 
 from plantwatch.arrays import Arrays, Floats, Ints, compiled
-from plantwatch.detectors.contract import Check
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 
@@ -22,10 +21,7 @@ class Ranges(Guard):
 
     def __init__(self, tags: Sequence[str], arrays: Arrays) -> None:
         super().__init__(tags, arrays)
-        self.checks = [
-            Check(f"{tag} range", (tag,), f"{tag} stays near its training range.", "", "unfamiliar")
-            for tag in (tags[column] for column in self.columns)
-        ]
+        self.checks = self.one_for_each_tag("stays near its training range", "unfamiliar")
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
@@ -80,10 +76,7 @@ class States(Guard):
 
     def __init__(self, tags: Sequence[str], arrays: Arrays) -> None:
         super().__init__(tags, arrays)
-        self.checks = [
-            Check(f"{tag} state", (tag,), f"{tag} takes only known states.", "", "unfamiliar")
-            for tag in (tags[column] for column in self.columns)
-        ]
+        self.checks = self.one_for_each_tag("takes only known states", "unfamiliar")
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:

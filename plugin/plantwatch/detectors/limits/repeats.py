@@ -2,7 +2,7 @@
 
 Each run of three successive values leaves a fingerprint in a small table. A noisy signal almost
 never finds its fingerprint already there. Tags that do so in training are not watched, and a
-small change counts for nothing where values arrive more coarsely rounded than in training.
+small change counts for little where values arrive more coarsely rounded than in training.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from plantwatch.arrays import Arrays, Floats, Ints, compiled
-from plantwatch.detectors.contract import Check
 from plantwatch.detectors.limits.guard import Guard
 from plantwatch.detectors.training import Training
 
@@ -19,7 +18,7 @@ _SLOTS = (64, 2048)
 _HEADER = 4  # the last three values, and the count of repeats
 _ROWS = 100_000
 _FADE = 0.8
-_DISTINCT = 8  # rounding steps
+_DISTINCT = 40  # rounding steps in a change that counts in full
 _MOST_IN_TRAINING = 6
 
 
@@ -28,10 +27,7 @@ class Repeats(Guard):
 
     def __init__(self, tags: Sequence[str], arrays: Arrays) -> None:
         super().__init__(tags, arrays)
-        self.checks = [
-            Check(f"{tag} repeat", (tag,), f"{tag} does not repeat itself exactly.")
-            for tag in (tags[column] for column in self.columns)
-        ]
+        self.checks = self.one_for_each_tag("does not repeat itself exactly", "violation")
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
@@ -73,8 +69,8 @@ def _score(values: Floats, steps: Floats, columns: Ints, limits: Floats, state: 
                 mark = a + 0.6180339887 * b + 0.3247179572 * c
                 bits = np.float64(mark).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
                 slot = _HEADER + (np.int64(bits >> np.uint64(32)) * slots >> 32)
-                if state[n, slot] == mark and abs(c - b) > _DISTINCT * steps[column, t]:
-                    count += 1
+                if state[n, slot] == mark:
+                    count += min(abs(c - b) / (_DISTINCT * steps[column, t]), 1.0)
                 else:
                     count = min(count, 2 * limits[n]) * _FADE if count > 1e-3 else 0.0
                 state[n, slot] = mark
