@@ -88,6 +88,7 @@ class Witness(Sink):
 
 def be_watcher(path):
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop.set).start())
     watch(path, sinks=[Witness(Path(path).with_name("scored"))], stop=stop)
@@ -192,7 +193,9 @@ def fault_run(folder, faults, payloads, seed):
         ]
         for number in range(faults):
             time.sleep(chance.uniform(2, 12))
-            (name, how), length = chance.choice(kinds), chance.uniform(0.5, 12)
+            if number % len(kinds) == 0:
+                chance.shuffle(kinds)
+            (name, how), length = kinds[number % len(kinds)], chance.uniform(0.5, 12)
             print(f"  fault {number + 1}: {name} {how} for {length:.1f} s", file=sys.stderr)
             server = targets.get(name, watcher)
             (server.freeze if how == "frozen" else server.stop)()
@@ -219,7 +222,7 @@ def audit(folder, database, plant, faults):
     yield f"the other {len(blind):,} steps are recorded as blind time", whole
     rows = (plant.times >= steps[0]) & (plant.times <= steps[-1])
     unharmed = replace(plant, times=plant.times[rows], values=plant.values[rows])
-    results = score_recording(load_model(folder / "plant.toml"), unharmed)
+    results = list(score_recording(load_model(folder / "plant.toml"), unharmed))
     anyway = {alarm.start: alarm.last for one in results for alarm in one.alarms}
     caused = [
         alarm
@@ -232,6 +235,11 @@ def audit(folder, database, plant, faults):
         f"{len(caused)} alarms beyond the {len(anyway)} that the run has with no fault",
         not caused,
     )
+    offline = np.concatenate([one.score for one in results])
+    raised = sum(
+        score > max(1, 2 * offline[(at - steps[0]) // SECOND]) for at, score in stored.items()
+    )
+    yield f"{raised} steps above the limit and twice their score with no fault", not raised
     secrets = [SECRET.encode(), b64encode(f"u:{SECRET}".encode())]
     ours = [path for path in folder.rglob("*") if path.is_file() and "influxdb" not in path.parts]
     texts = [path.read_bytes() for path in ours]

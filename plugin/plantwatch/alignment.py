@@ -4,8 +4,9 @@ Steps are the multiples of the period since 1970. Step t takes each tag's latest
 later than t, unless that is older than the tag's `stale`. A step closes once every tag has
 reported for it, or source time has passed it by the allowed lateness.
 
-An outage is not held through, since a frozen plant that then jumps breaks its invariants: when a
-tag that has reported at every step misses two, it is unknown at once, unless `stale` is set.
+An outage is not held through, since a frozen value breaks its invariants. Unless its `stale` is
+set, a tag that has been reporting at every step is unknown as soon as it misses one that others
+report in, or misses two.
 """
 
 from collections import Counter
@@ -26,7 +27,7 @@ from plantwatch.live.source import Updates
 _MOST_OPEN_CELLS = 50_000_000
 _BLOCK_CELLS = 1 << 20
 # A tag earns a point for each step that it is heard in, and pays for each silence.
-_STEADY, _MOST_CREDIT, _SILENCE_COST = 20, 100, 10
+_FIRST_CREDIT, _STEADY, _MOST_CREDIT, _SILENCE_COST = 12, 20, 100, 10
 # Places in `_State.cursor`.
 _NEXT, _CLOCK, _WAITING, _LATE, _RESTART = range(5)
 
@@ -124,7 +125,7 @@ class Aligner:
             np.zeros(len(tags), np.bool_),
             source.clip(0),
             np.full(len(sources), NEVER),
-            np.zeros(len(tags), np.int64),
+            np.full(len(tags), _FIRST_CREDIT),
             np.zeros(len(tags), np.bool_),
         )
         self._jumps = Jumps(period, self._rules.ahead, self._rules.long_gap, int(sum(source >= 0)))
@@ -304,8 +305,10 @@ def _close(now: int, slot: int, rules: _Rules, state: _State, row: Floats) -> No
     """Take an open step's values as the held ones, and fill `row` with those that are valid."""
     held_time, held_value, open_time, open_value = state[1:5]
     owner, credit, silent, tags = state.source, state.credit, state.silent, len(row)
+    grace = 2 * rules.period
     for column in range(len(held_time)):
         if open_time[slot, column] != NEVER:
+            grace = rules.period
             held_time[column] = open_time[slot, column]
             held_value[column] = open_value[slot, column]
             open_time[slot, column] = NEVER
@@ -313,8 +316,8 @@ def _close(now: int, slot: int, rules: _Rules, state: _State, row: Floats) -> No
         heard = held_time[tag]
         if state.on_change[tag]:
             heard = max(heard, held_time[tags + owner[tag]])
-        was_silent, silent[tag] = silent[tag], heard <= now - 2 * rules.period
+        was_silent, silent[tag] = silent[tag], heard <= now - rules.period
         if not silent[tag]:
             credit[tag] = min(_MOST_CREDIT, max(0, credit[tag] + 1 - _SILENCE_COST * was_silent))
-        outage = silent[tag] and credit[tag] >= _STEADY and not rules.stale_is_set[tag]
+        outage = heard <= now - grace and credit[tag] >= _STEADY and not rules.stale_is_set[tag]
         row[tag] = np.nan if outage or heard < now - rules.stale[tag] else held_value[tag]

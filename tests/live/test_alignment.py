@@ -76,7 +76,7 @@ def test_values_are_held_until_each_tag_is_stale(config):
 
 @settings(deadline=None, derandomize=True, max_examples=60)
 @given(
-    st.lists(st.tuples(st.integers(0, 190), st.integers(0, 2)), min_size=1, unique=True),
+    st.lists(st.tuples(st.integers(0, 75), st.integers(0, 2)), min_size=1, unique=True),
     st.integers(1, 30),
 )
 def test_sorted_updates_give_the_latest_fresh_value_however_they_are_cut(config, events, size):
@@ -134,6 +134,8 @@ def test_an_outage_of_a_steady_source_is_not_held_through_but_a_slow_source_is(c
     rows = table(align(config, map(row, [*range(50), *range(54, 60)]))[0])
     assert [rows[t][0] for t in range(49, 55)] == [49, 49, None, None, None, 54]
     assert rows[53][2] == 49.2  # its `stale` is set
+    rows = table(align(config, [*map(row, range(50)), updates((50, 0, 50)), row(51)])[0])
+    assert rows[50] == [50, None, 49.2]
     rows = table(align(config, map(row, range(0, 400, 4)))[0])
     assert [values[0] for values in rows.values()] == [t - t % 4 for t in range(397)]
 

@@ -110,7 +110,7 @@ class ConsoleSink(Sink):
     def _draw(self) -> None:
         if self._live and time.monotonic() - self._drawn > _REDRAW_EVERY:
             self._drawn = time.monotonic()
-            self._live.update(self._view(self._live.console.width - 14), refresh=True)
+            self._live.update(self._view(self._live.console.width - 15), refresh=True)
 
     def _view(self, width: int) -> Panel:
         health, latest = self._health, self._latest
@@ -121,7 +121,7 @@ class ConsoleSink(Sink):
             score = "none" if np.isnan(latest.score[-1]) else f"{latest.score[-1]:.2f}"
             rows.append(("Step", self._clock(int(latest.times[-1])), ""))
             rows.append(("Score", f"{score} (alarm at 1)", ""))
-            rows.append(("", self._trend(width), ""))
+            rows.append(("", self._trend(width - 1), ""))
             rows += [("" if n else "Highest", text, "") for n, text in enumerate(self._top(latest))]
         for alarm in self._open.values():
             text = f"since {self._clock(alarm.start)}; check {', '.join(alarm.suspects)}"
@@ -144,6 +144,7 @@ class ConsoleSink(Sink):
             title=Text(f"{self._plant}, model {self._layout.model}{mode}"),
             title_align="left",
             border_style=colour,
+            width=width + 12,  # room for an echoed ^C, which would wrap and leave a line behind
         )
 
     def _trend(self, width: int) -> Text:
