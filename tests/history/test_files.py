@@ -157,6 +157,7 @@ def test_stray_far_cell_is_refused_before_it_is_allocated(tmp_path, configure):
         ("a.csv", CLEAN.replace("2024-03-05 22", "2O24-03-05 22"), "line 2: '2O24"),
         ("a.csv", CLEAN.replace("1240.25", '"1240.25'), "line 3: a quotation mark"),
         ("a.csv", "time,value\n" + "2024-03-05,1\n" * 3, "tag_column"),
+        ("a.csv", "t1,a,t2,b\n2024-03-05,1,2024-03-06,2\n", "columns 1 and 3 give tags different"),
         ("a.parquet", CLEAN, "cannot be read as Parquet"),
         ("a.xlsx", CLEAN, "cannot be read as a workbook"),
     ],
@@ -204,6 +205,15 @@ def test_quality_columns(read, caplog):
     assert recording.tags == ["level", "flow", "pump", "pump_status"]
     assert np.argwhere(np.isnan(recording.values)).tolist() == [[1, 0], [2, 1]]
     assert "bad quality, taken as unknown: 2" in caplog.text
+
+
+def test_a_status_that_is_ok_for_long(read):
+    rows = [f"{1_700_000_000 + n},a,1,{'OK' if n < 1200 else 'Bad'}\n" for n in range(1202)]
+    assert np.isnan(read("time,tag,value,status\n" + "".join(rows), period="1s").values).sum() == 2
+
+
+def test_tags_that_are_named_like_units(read):
+    assert read("Plant,export,of,today\ntime,pH,rpm,flow\n" + BODY).tags == ["pH", "rpm", "flow"]
 
 
 def test_a_measured_quality_is_a_tag(read):

@@ -23,7 +23,7 @@ TAGS = ["a", "b", "c"]
 def irregular(random, rows, rate):
     """Regular stretches, broken by jitter, repeats, short and long gaps, bad and empty cells."""
     gaps = random.choice([1, 0, 0.5, 3, 9, 60, 61, 5000], rows, p=[1 - 7 * rate, *[rate] * 7])
-    times = START + (np.cumsum(gaps // 1) * SECOND + gaps % 1 * SECOND).astype(np.int64)
+    times = START + np.sort((np.cumsum(gaps // 1) + gaps % 1) * SECOND).astype(np.int64)
     cells = random.integers(0, 1000, (rows, 3)).astype(object)
     cells[random.random(cells.shape) < 0.02] = "Bad"
     cells[random.random(cells.shape) < random.choice([0, 0, rate, 0.5])] = ""

@@ -117,11 +117,12 @@ class CsvTable(Table):
         """The slow way, for a chunk with notes, lost cells or line breaks inside cells."""
         lines = list(io.StringIO(chunk.decode()))
         rows: list[list[str]] = []
+        fewest = width - self._spare(width)
         for end, row in self._split(lines, first):
             place = self.place(first + len(rows))
             if end - len(rows) > 1 and any(map(is_date, self._swallowed(row))):
                 raise PlantwatchError(f"{place}: a quotation mark is opened and not closed")
-            misfit = any(row[width:]) or len(row) < width - self._spare(width)
+            misfit = any(row[width:]) or len(row) < fewest
             if misfit and any(is_date(cell) or cell[:1].isdigit() for cell in row[:1] + row[-1:]):
                 if not (last and end == len(lines) and len(row) < width):
                     raise PlantwatchError(f"{place}: {len(row)} cells, but other rows have {width}")

@@ -71,8 +71,10 @@ def find_header(table: Table, settings: HistorySettings) -> Header:
         return len(cells) / len(filled) if filled else float(any(head[at]))
 
     def merit(at: int) -> tuple[bool, bool, bool, float, int]:
-        time = head[at][column] if column < len(head[at]) else ""
-        share, units = named_share(at), _is_units(head[at], column)
+        above, time = (_padded(head[n] if n >= 0 else [], column + 1)[column] for n in (at - 1, at))
+        # Tags may be called pH or rpm. Under a title, a row that names the time is the header.
+        titled = names.is_time(time) and bool(above) and not names.is_time(above)
+        share, units = named_share(at), _is_units(head[at], column) and not titled
         return share > 0.5, not units, names.is_time(time), share, at
 
     if settings.header_row:

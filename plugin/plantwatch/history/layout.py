@@ -107,12 +107,22 @@ def _long(
         if settings.tag_column or settings.value_column:
             raise PlantwatchError(f"{source}: {setting('value_column' if tags else 'tag_column')}")
         return None
+    if quality is None:  # beside a value, a status that reads "OK" can be nothing else
+        statuses = called(frozenset({"status"}))
+        quality = next((at for at in statuses if "OK" in map(str.upper, _cells(header, at))), None)
     return Long(tags[0], values[0], quality, units[0] if units else None, labels)
 
 
 def _wide(
     header: Header, columns: list[int], quality: int | None, settings: HistorySettings, source: str
 ) -> Wide:
+    dated = [at for at, cell in enumerate(header.rows[0]) if is_date(cell)]
+    paired = not settings.time_column and all(at + 1 in columns for at in dated)
+    if paired and any(len({row[at] for at in dated}) > 1 for row in header.rows):
+        raise PlantwatchError(
+            f"{source}: columns {dated[0] + 1} and {dated[1] + 1} give tags different times; "
+            "export with one column of times, or with a row for each value"
+        )
     tags: dict[str, int] = {}
     for at in columns:
         if (first := tags.setdefault(header.names[at], at)) != at:

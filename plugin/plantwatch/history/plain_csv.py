@@ -68,13 +68,13 @@ def _parse(
                 start = at = at + np.uint64(negative)
                 whole = power = 0
                 while _ZERO <= data[at] <= _ZERO + 9:
-                    whole, at = whole * 10 + (np.int64(data[at]) - _ZERO), at + one
+                    whole, at = whole * 10 + (int(np.int64(data[at])) - _ZERO), at + one
                 if at == start:
                     return False
                 if data[at] == decimal and decimal != separator:
                     at += one
                     while _ZERO <= data[at] <= _ZERO + 9:
-                        whole, at = whole * 10 + (np.int64(data[at]) - _ZERO), at + one
+                        whole, at = whole * 10 + (int(np.int64(data[at])) - _ZERO), at + one
                         power -= 1
                 if at - start > 18 or whole > 1 << 53:
                     return False
@@ -83,7 +83,7 @@ def _parse(
                     sign, exponent = -1 if data[at] == _MINUS else 1, 0
                     start = at = at + np.uint64(data[at] == _MINUS or data[at] == _PLUS)
                     while _ZERO <= data[at] <= _ZERO + 9 and exponent < 100:
-                        exponent, at = exponent * 10 + (np.int64(data[at]) - _ZERO), at + one
+                        exponent, at = exponent * 10 + (int(np.int64(data[at])) - _ZERO), at + one
                     power += sign * exponent
                     if at == start or abs(power) >= len(_POWERS):
                         return False

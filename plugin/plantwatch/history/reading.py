@@ -135,11 +135,11 @@ class _Wanted:
     def pieces(self, config: Config, batches: Iterable[Batch]) -> Iterator[Recording]:
         reader, count = self.reader, len(self.found)
         columns = [n for n, tag in enumerate(self.tags) if tag in self.found]
-        seen, marks = None, np.full(1, np.nan)
+        seen, marks, empty = np.zeros(count, bool), np.full(1, np.nan), True
         for block in steps(config, [*self.found, *self.names[count:]], batches, reader.name):
-            values = block.values[:, :count]
-            if seen is None or not seen.all():
-                seen = ~np.isnan(values).all(axis=0) | (False if seen is None else seen)
+            values, empty = block.values[:, :count], False
+            if not seen.all():
+                seen |= ~np.isnan(values).all(axis=0)
             if count < len(self.tags):
                 values = np.full((len(block), len(self.tags)), np.nan)
                 values[:, columns] = block.values[:, :count]
@@ -157,7 +157,7 @@ class _Wanted:
                 unlabelled=unlabelled,
                 continues=not block.restart,
             )
-        if seen is None:
+        if empty:
             raise PlantwatchError(f"{reader.name}: there are no rows of data")
         if blank := [tag for tag, any_value in zip(self.found, seen, strict=True) if not any_value]:
             log.warning("%s: tags with no usable value: %s", reader.name, _some(blank))

@@ -54,7 +54,8 @@ class Stamps:
         self, name: str, settings: HistorySettings, scan: Callable[[], Iterable[Column]]
     ) -> None:
         self._name, self._format = name, settings.time_format
-        self._order, self._step = settings.date_order or "year-first", 1000
+        self._order: str = settings.date_order or "year-first"
+        self._step = 1000
         self.zoned = False
         first = next((column for column in scan() if column.null_count < len(column)), None)
         if first is None:

@@ -85,7 +85,7 @@ def look_up(column: Column, meaning: Callable[[str], object], dtype: DTypeLike) 
     """What each cell's text means, worked out once for each distinct text."""
     coded = as_text(column).dictionary_encode(null_encoding="encode")
     meanings = np.array([meaning(text or "") for text in coded.dictionary.to_pylist()], dtype)
-    return meanings[to_numpy(coded.indices, np.int32)]
+    return meanings.take(to_numpy(coded.indices, np.int32))
 
 
 def text_columns(rows: Sequence[Sequence[str]], columns: Sequence[int]) -> dict[int, Column]:

@@ -87,7 +87,7 @@ def _second_time_round(wall: Ints, keys: Ints, sure: bool) -> Bools | None:
     if len(turns) == 1 and (
         sure or (len(back) == 1 and keys[turns[0] + 1] in keys[: turns[0] + 1])
     ):
-        return np.arange(len(wall)) > turns[0]
+        return np.arange(len(wall)) > int(turns[0])
     if len(back):
         return None
     later = np.zeros(len(wall), bool)
