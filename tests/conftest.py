@@ -7,6 +7,10 @@ from click.testing import CliRunner
 from plantwatch.cli import build_cli
 from servers import InfluxDB, Mosquitto, unavailable
 
+# Tests run side by side, and their matrices are small: more threads only get in each other's way.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def data():
