@@ -57,6 +57,11 @@ class Simulation:
         return cls(recording, attacks, tags, period)
 
 
+def tag_table(*rows: tuple[str, str, str]) -> dict[str, TagSettings]:
+    """Tags from their names, units and descriptions."""
+    return {name: TagSettings(unit=unit, description=text) for name, unit, text in rows}
+
+
 def count_rows(seconds: float, period: int) -> int:
     if not 1 <= seconds / period <= MOST_ROWS:
         longest = rough_duration(MOST_ROWS * period)

@@ -9,45 +9,42 @@ import math
 import numpy as np
 
 from plantwatch.arrays import Bools, Floats, compiled
-from plantwatch.config import TagSettings
+from plantwatch_simulators.synthetic import tag_table
 
 PERIOD = 60
 DAY = 1440  # steps
 DRAWS = 20  # standard normal numbers a step
 
-TAGS = {
-    name: TagSettings(unit=unit, description=description)
-    for name, unit, description in (
-        ("P101A_RUN", "", "Raw water pump A is running"),
-        ("P101B_RUN", "", "Raw water pump B is running"),
-        ("P101_SPEED", "%", "Speed of the duty raw water pump"),
-        ("P101A_AMPS", "A", "Pump A motor current"),
-        ("P101B_AMPS", "A", "Pump B motor current"),
-        ("P101A_HOURS", "h", "Pump A running hours"),
-        ("P101B_HOURS", "h", "Pump B running hours"),
-        ("FIT101", "m3/h", "Raw water flow"),
-        ("FQ101", "m3", "Raw water total, which rolls over at 65536"),
-        ("AIT101", "NTU", "Raw water turbidity, every 3 minutes"),
-        ("TIT101", "°C", "Raw water temperature"),
-        ("FIT102", "l/h", "Coagulant dosing flow"),
-        ("LIT201", "m", "Clarifier outlet channel level"),
-        ("AIT201", "NTU", "Settled turbidity, every 3 minutes"),
-        ("FCV301", "%", "Filter outlet valve position"),
-        ("FIT301", "m3/h", "Filtered water flow"),
-        ("DPIT301", "kPa", "Filter head loss"),
-        ("AIT301", "NTU", "Filtered turbidity, every 3 minutes"),
-        ("P302_RUN", "", "Backwash pump is running"),
-        ("FIT302", "m3/h", "Backwash flow"),
-        ("FIT401", "l/h", "Hypochlorite dosing flow"),
-        ("LIT402", "%", "Hypochlorite day tank level"),
-        ("AIT401", "mg/l", "Chlorine after the contact tank, every 5 minutes"),
-        ("LIT401", "m", "Clearwell level"),
-        ("LIT401_SP", "m", "Clearwell level setpoint"),
-        ("FIT501", "m3/h", "Flow to the town"),
-        ("FQ501", "m3", "Today's total to the town, reset at midnight"),
-        ("PIT501", "bar", "Delivery pressure"),
-    )
-}
+TAGS = tag_table(
+    ("P101A_RUN", "", "Raw water pump A is running"),
+    ("P101B_RUN", "", "Raw water pump B is running"),
+    ("P101_SPEED", "%", "Speed of the duty raw water pump"),
+    ("P101A_AMPS", "A", "Pump A motor current"),
+    ("P101B_AMPS", "A", "Pump B motor current"),
+    ("P101A_HOURS", "h", "Pump A running hours"),
+    ("P101B_HOURS", "h", "Pump B running hours"),
+    ("FIT101", "m3/h", "Raw water flow"),
+    ("FQ101", "m3", "Raw water total, which rolls over at 65536"),
+    ("AIT101", "NTU", "Raw water turbidity, every 3 minutes"),
+    ("TIT101", "°C", "Raw water temperature"),
+    ("FIT102", "l/h", "Coagulant dosing flow"),
+    ("LIT201", "m", "Clarifier outlet channel level"),
+    ("AIT201", "NTU", "Settled turbidity, every 3 minutes"),
+    ("FCV301", "%", "Filter outlet valve position"),
+    ("FIT301", "m3/h", "Filtered water flow"),
+    ("DPIT301", "kPa", "Filter head loss"),
+    ("AIT301", "NTU", "Filtered turbidity, every 3 minutes"),
+    ("P302_RUN", "", "Backwash pump is running"),
+    ("FIT302", "m3/h", "Backwash flow"),
+    ("FIT401", "l/h", "Hypochlorite dosing flow"),
+    ("LIT402", "%", "Hypochlorite day tank level"),
+    ("AIT401", "mg/l", "Chlorine after the contact tank, every 5 minutes"),
+    ("LIT401", "m", "Clearwell level"),
+    ("LIT401_SP", "m", "Clearwell level setpoint"),
+    ("FIT501", "m3/h", "Flow to the town"),
+    ("FQ501", "m3", "Today's total to the town, reset at midnight"),
+    ("PIT501", "bar", "Delivery pressure"),
+)
 _CHANNEL_AREA, _CLEARWELL_AREA = 150.0, 300.0  # m2
 _CLARIFIER_STEPS = 90
 _CONTACT_VOLUME = 220.0  # m3
