@@ -61,6 +61,10 @@ def flood(broker, topic, payloads, qos):
     ("qos", "keys"), [(0, {}), (1, {}), (1, {"persistent": True, "client_id": "w"})]
 )
 def test_a_burst_of_old_rows_loses_none(tmp_path, mosquitto, qos, keys):
+    if keys:  # only a persistent session needs more than the broker's defaults
+        mosquitto.stop()
+        mosquitto.settings += "\nmax_queued_messages 10000"
+        mosquitto.start()
     tags = [f"P1_T{n:02}" for n in range(59)]
     values = np.random.default_rng(0).normal(size=(6000, 59)).round(4)
     stamps = np.datetime_as_string(np.arange(START, START + 6000).astype("M8[s]"), timezone="UTC")

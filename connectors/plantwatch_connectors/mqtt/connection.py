@@ -65,7 +65,7 @@ class Connection(Client):
         if self._persistent:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]  # paho
             properties.SessionExpiryInterval = _SESSION_SECONDS
-            properties.ReceiveMaximum = 65535  # else Mosquitto drops a burst past 1,020 messages
+            properties.ReceiveMaximum = 65535  # so that less of a burst waits in the broker's queue
             session = {"clean_start": False, "properties": properties}
         broker = self._broker
         self.connect_async(broker.host, broker.tcp_port, round(broker.keepalive), **session)

@@ -88,7 +88,7 @@ class MqttSettings(BrokerSettings):
     so that aliases can be read without waiting for a rebirth."""
     persistent: bool = False
     """Have the broker keep messages for a day while the watcher is away. Needs `client_id`, a
-    broker with MQTT 5, and publishers that use QoS 1."""
+    broker with MQTT 5, publishers that use QoS 1, and room for bursts in the broker's queue."""
 
     @model_validator(mode="after")
     def _usable(self) -> "MqttSettings":
