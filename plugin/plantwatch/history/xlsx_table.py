@@ -28,6 +28,7 @@ from plantwatch.history.table_reader import TableReader
 
 MOST_CELLS = 100_000_000
 LARGEST_UNPACKED = 4 << 30
+_DAMAGED = CalamineError, OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 
 
 def read_workbook(source: str, config: Config) -> TableReader:
@@ -41,7 +42,7 @@ def read_workbook(source: str, config: Config) -> TableReader:
             raise PlantwatchError(f"{source}: no sheet is named {wanted!r}{hint}")
         names = book.sheet_names if wanted is None else [wanted]
         tables = [SheetTable(source, book.get_sheet_by_name(name)) for name in names]
-    except (CalamineError, OSError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except _DAMAGED as error:
         raise PlantwatchError(f"{source}: cannot be read as a workbook: {error}") from None
     found = [table for table in tables if has_times(table.head)] or tables[:1]
     if len(found) != 1:
