@@ -13,6 +13,7 @@ from plantwatch.history.reading import read_history
 from plantwatch.history.recording import Recording
 from plantwatch.initialise import init
 from plantwatch.model import Model
+from plantwatch.report.findings import examine
 from plantwatch.training_run import FEWEST_ROWS
 from plantwatch_simulators.boiler import simulate_boiler
 from plantwatch_simulators.tampering import Tampering
@@ -64,14 +65,18 @@ def recorded_episode(source: StrPath, scratch: Path) -> Episode:
 
 
 def choose_tampering(model: Model, live: Recording) -> Tampering:
-    """An offset on a well-guarded analogue tag, sized so that the model ought to see it."""
+    """An offset on a well-guarded analogue tag, sized so that the model ought to see it.
+
+    A tag whose checks alarm even untampered would show nothing, and is passed over.
+    """
     profile, known = model.profile, np.isfinite(live.values).sum(axis=0) > 0
     analogue = known & profile.varies & ~profile.discrete & (profile.changing > 0.2)
-    guards = model.coverage
+    guards, peaks = model.coverage, examine(model, live).peaks
 
-    def merit(n: int) -> tuple[bool, bool, bool, float]:
+    def merit(n: int) -> tuple[bool, bool, bool, bool, float]:
+        quiet = not any(peaks.get(check.partition("/")[2], 0) >= 1 for check in guards[n].checks)
         sensitivity = profile.deviation[n] / (guards[n].smallest_offset or np.inf)
-        return known[n], analogue[n], guards[n].related, np.nan_to_num(sensitivity)
+        return known[n], quiet, analogue[n], guards[n].related, np.nan_to_num(sensitivity)
 
     column = max(range(len(guards)), key=merit)
     size = max(3 * (guards[column].smallest_offset or 0), profile.deviation[column]) or 1.0
