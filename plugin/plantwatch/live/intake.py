@@ -9,7 +9,6 @@ import numpy as np
 
 from plantwatch.arrays import Ints
 from plantwatch.config import Config
-from plantwatch.errors import PlantwatchError
 from plantwatch.live.samples import NEVER, Samples, flatten
 from plantwatch.live.source import Source, Updates
 from plantwatch.live.worker import Worker, describe
@@ -21,8 +20,6 @@ _PATIENCE = 2.0  # seconds that one source's values wait for another's to catch 
 
 
 def make_sources(config: Config, tags: Sequence[str]) -> list[Source]:
-    if not config.sources:
-        raise PlantwatchError(f"{config.path}: no [[sources]] are listed, so nothing can be read")
     return [entry.plugin.load()(entry.settings, config, tags) for entry in config.sources]
 
 

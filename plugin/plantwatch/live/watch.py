@@ -36,7 +36,7 @@ from plantwatch.live.worker import describe
 from plantwatch.model import Model
 from plantwatch.results import SUSPECTS, Alarm, Results
 from plantwatch.settings import Settings
-from plantwatch.store import live_model_id, load_model
+from plantwatch.store import live_model_id, load_model, model_ids
 
 # In seconds. Scoring rests between rounds so that a fast stream is taken in blocks.
 _REST = 0.1
@@ -74,9 +74,13 @@ def watch(
     ignores the saved windows, but not the spool. `ready` is called once the sources are started.
     """
     config = load_config(config)
+    if not config.sources:
+        raise PlantwatchError(f"{config.path}: no [[sources]] are listed, so nothing can be read")
     stop = stop or threading.Event()
     all_sinks = [*make_sinks(config), *sinks] or [ConsoleSink(Settings(), config)]
     model = load_model(config, live=True)
+    if (newest := model_ids(config)[-1]) != model.id:
+        log.info("Model %s is newer, but is not used until `plantwatch promote`.", newest)
     check_names(config, model, [name for rule in config.watch.maintenance for name in rule.shelves])
     with closing(Spool(state_folder(config), int(config.watch.spool_megabytes * 1e6))) as spool:
         watcher = _Watcher(config, model, shadow or config.watch.shadow)
