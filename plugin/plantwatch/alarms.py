@@ -46,12 +46,15 @@ class Alarms:
             ]
             self._gains[name] = np.where(off, np.nan, 1 / self._panel.levels[name])
 
-    def judge(self, block: Block, scores: dict[str, Scores]) -> Results:
+    def judge(self, block: Block, scores: dict[str, Scores], unsure: int) -> Results:
+        """In the first `unsure` rows, a score that would alarm is left unknown instead."""
         rows = len(block)
         ended = self._cross_gap(int(block.times[0])) if block.restart else []
         plant = np.full(rows, np.nan)
         for name, gains in self._gains.items():
             _raise_to_peak(plant, scores[name].score, gains)
+        if unsure:
+            plant[:unsure][plant[:unsure] >= 1] = np.nan
         alarm, suspects = np.zeros(rows, np.bool_), np.full((rows, SUSPECTS), -1)
         if self._open or (plant >= 1).any():
             ended += self._follow(block, scores, plant, alarm, suspects)

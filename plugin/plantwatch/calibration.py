@@ -15,7 +15,7 @@ from plantwatch.detectors.training import FOLDS
 from plantwatch.durations import MONTH
 from plantwatch.tails import Tail
 
-CAP = 1.3
+CAP = 1.1
 REACH = 0
 LEAST_SLOPE = 0.08
 

@@ -54,11 +54,12 @@ class Engine:
         if self._shelved:
             values = values.copy()
             values[:, self._shelved] = np.nan
+        unsure = self._intake.unsure()
         values, ends = self._intake.take(values)
         scores = {name: self._run(name, values) for name in self.detectors}
         if ends is not None:
             scores = {n: self._intake.spread(n, one, ends, len(block)) for n, one in scores.items()}
-        return self._alarms.judge(block, scores)
+        return self._alarms.judge(block, scores, unsure)
 
     def _run(self, name: str, values: Floats) -> Scores:
         detector = self.detectors[name]

@@ -16,7 +16,9 @@ from plantwatch.detectors.training import Training
 
 _WINDOW = 16  # steps over which roughness is measured
 _ROUGHER = 1.5  # than the roughest window in training
-_FEWEST_CHANGES = 50
+_FEWEST_CHANGES = 20
+_ROWS = 5000
+_UNSURE = 4  # first steps, too few to show whether a tag matches
 _TRUSTED = -1.0
 _HELD, _LAST, _BEFORE, _ROUGHNESS, _CALM, _SEEN = range(6)
 
@@ -24,13 +26,16 @@ _HELD, _LAST, _BEFORE, _ROUGHNESS, _CALM, _SEEN = range(6)
 def intake_table(training: Training) -> Floats:
     """By tag: its deadband, and the most roughness that it may start with."""
     profile = training.profile
-    changes = profile.changing * profile.known * len(training.values)
-    banded = (profile.resolution > profile.movement / 5) & (profile.changing < 0.9)
-    banded &= ~profile.discrete & ~profile.totaliser & (changes >= _FEWEST_CHANGES)
+    rows = training.thinned(_ROWS)
+    changes = np.abs(training.values[rows] - training.values[rows - 1])
+    counts = (changes > 0).sum(axis=0)
+    ordered = np.sort(np.where(changes > 0, changes, np.inf), axis=0)
+    # Not the very smallest change: historians also store a value now and then whatever it does.
+    band = np.take_along_axis(ordered, (counts // 30 + 1).clip(0, len(rows) - 1)[None], axis=0)[0]
+    banded = (band > profile.movement / 5) & (profile.changing < 0.9) & (counts >= _FEWEST_CHANGES)
+    banded &= ~profile.discrete & ~profile.totaliser
     roughest = _ROUGHER * _roughest(training.values) + 2 * profile.resolution
-    return np.array(
-        [np.where(banded, 0.9 * profile.resolution, 0), np.where(profile.lively, roughest, np.inf)]
-    )
+    return np.array([np.where(banded, 0.95 * band, 0), np.where(profile.lively, roughest, np.inf)])
 
 
 class Intake:
@@ -42,6 +47,7 @@ class Intake:
             "tags": np.zeros((6, tags)),
             "total": np.zeros(tags),
             "count": np.zeros(1, np.int64),
+            "taken": np.zeros(1, np.int64),
         }
         self.state["tags"][_CALM, np.isinf(table[1])] = _TRUSTED
         if stride > 1:
@@ -53,12 +59,17 @@ class Intake:
         for name, array in self.state.items():
             if name == "tags":
                 array[:_ROUGHNESS] = np.nan
-            else:
+            elif name != "taken":
                 array.fill(np.nan if name.startswith("held/") else 0)
+
+    def unsure(self) -> int:
+        """How many of the next steps come too early to tell a mismatch from an alarm."""
+        return max(_UNSURE * self._stride - int(self.state["taken"][0]), 0)
 
     def take(self, values: Floats) -> tuple[Floats, Ints | None]:
         """The rows for the detectors and, if they are means, the row of `values` that ends each."""
         values, ends = np.ascontiguousarray(values), None
+        self.state["taken"] += len(values)
         if self._stride > 1:
             ends = np.arange(self._stride - 1 - self.state["count"][0], len(values), self._stride)
             values = _means(values, self._stride, self.state["total"], self.state["count"])
@@ -113,16 +124,14 @@ def _condition(values: Floats, table: Floats, state: Floats) -> Floats:
             bend = abs(x - 2 * state[_LAST, tag] + state[_BEFORE, tag])
             state[_BEFORE, tag], state[_LAST, tag] = state[_LAST, tag], x
             if bend == bend:
-                # Clipped and started from zero, so that it takes more than one jump to be rough.
+                # Clipped, so that a jump here and there is not roughness.
                 state[_SEEN, tag] += 1
                 bend = min(bend, 2.5 * limit)
                 state[_ROUGHNESS, tag] += (bend - state[_ROUGHNESS, tag]) / min(
-                    state[_SEEN, tag] + 4, _WINDOW
+                    state[_SEEN, tag] + 1, _WINDOW
                 )
                 state[_CALM, tag] = 0 if state[_ROUGHNESS, tag] > limit else state[_CALM, tag] + 1
-                if state[_CALM, tag] >= (
-                    _WINDOW if state[_CALM, tag] == state[_SEEN, tag] else 16 * _WINDOW
-                ):
+                if state[_CALM, tag] >= min((state[_SEEN, tag] + _WINDOW) / 2, _WINDOW**2):
                     state[_CALM, tag] = _TRUSTED
             if 0 <= state[_CALM, tag] < state[_SEEN, tag]:
                 result[t, tag] = np.nan

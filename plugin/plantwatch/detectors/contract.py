@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from plantwatch.arrays import Arrays, Floats
-from plantwatch.detectors.training import Training
+
+if TYPE_CHECKING:
+    from plantwatch.detectors.training import Training
 
 Kind = Literal["violation", "unfamiliar"]
 
@@ -60,7 +62,7 @@ class Detector(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, settings: Any, training: Training) -> Fit:
+    def fit(cls, settings: Any, training: "Training") -> Fit:
         """Learn from normal history. `settings` is of the model that the plugin registered."""
 
     @classmethod

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from plantwatch.arrays import Floats, Ints
+from plantwatch.detectors.profiling import profile_of
 from plantwatch.durations import MONTH
 from plantwatch.invariants.equation import Term
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.terms import TermTable
-from plantwatch.profile import Profile, profile_of
+from plantwatch.profile import Profile
 
 if TYPE_CHECKING:
     from plantwatch.config import Config

@@ -70,7 +70,8 @@ def _score(values: Floats, steps: Floats, columns: Ints, limits: Floats, state: 
                 bits = np.float64(mark).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
                 slot = _HEADER + (np.int64(bits >> np.uint64(32)) * slots >> 32)
                 if state[n, slot] == mark:
-                    count += min(abs(c - b) / (_DISTINCT * steps[column, t]), 1.0)
+                    weight = min(abs(c - b) / (_DISTINCT * steps[column, t]), 1.0)
+                    count = (count + weight) * (_FADE + (1 - _FADE) * weight)
                 else:
                     count = min(count, 2 * limits[n]) * _FADE if count > 1e-3 else 0.0
                 state[n, slot] = mark

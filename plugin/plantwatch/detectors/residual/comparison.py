@@ -14,8 +14,8 @@ from plantwatch.arrays import Floats, Ints, compiled
 from plantwatch.invariants.equation import Equation
 from plantwatch.invariants.terms import TermTable
 
-EXTRAPOLATION = 0.5
-FOREIGN = 0.0
+EXTRAPOLATION = 1.0
+FOREIGN = 1.0
 
 
 class Comparison:

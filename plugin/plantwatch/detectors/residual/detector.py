@@ -14,13 +14,16 @@ from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.residual import scales
 from plantwatch.detectors.residual.comparison import Comparison
 from plantwatch.detectors.residual.fitting import fit_equations
+from plantwatch.detectors.residual.lane_limits import smallest_offsets
 from plantwatch.detectors.residual.learning import Rehearsal
 from plantwatch.detectors.residual.transients import calm, motion_of
 from plantwatch.detectors.resolution import cold_rounding, rounding_table, track_rounding
 from plantwatch.detectors.training import Training
+from plantwatch.errors import some_of
 from plantwatch.invariants.equation import Equation, over, parse_equation, tag
 
 STEADY = 0.5  # a tag that wanders more than this has no usual level
+_DRIFTING = 0.85  # of the slowest limit
 
 
 class Residual(Detector):
@@ -54,7 +57,7 @@ class Residual(Detector):
             "terms": self._comparison.table.cold_memory(),
             "rounding": cold_rounding(self._arrays["rounding"].shape[1]),
             "averages": np.full(len(self.checks), np.nan),
-            "lanes": scales.cold_lanes(len(self.checks)),
+            **scales.cold_lanes(len(self.checks)),
         }
 
     def score(self, values: Floats, state: Arrays) -> Scores:
@@ -64,7 +67,7 @@ class Residual(Detector):
         deviations, expected, observed = self._comparison.compare(nodes, arrays["fit"], steps)
         rates, tolerances = arrays["transients"]
         calm(deviations, motion_of(expected, rates, state["averages"]), tolerances)
-        score = scales.score_lanes(deviations, arrays["lanes"], state["lanes"])
+        score = scales.score_lanes(deviations, arrays["lanes"], state)
         return Scores(score, {"expected": expected.T, "observed": observed.T})
 
     def explain(self, check: int, row: int, values: Floats, scores: Scores) -> str:
@@ -81,13 +84,20 @@ class Residual(Detector):
 
     def detectable_offsets(self) -> Iterable[tuple[int, str, float]]:
         offsets, gains = (
-            scales.smallest_offsets(self._arrays["lanes"]),
+            smallest_offsets(self._arrays["lanes"]),
             iter(self._arrays["gains"][0]),
         )
         for check, equation in enumerate(self._equations):
             for name, gain in zip(equation.tags, gains, strict=False):
                 if gain > 0:
                     yield check, name, offsets[check] / gain
+
+    def health_faults(self, state: Arrays) -> Iterable[str]:
+        slowest = scales.LANES - 1
+        ratios = np.abs(state["lanes"][slowest]) * self._arrays["lanes"][slowest]
+        near = np.flatnonzero(ratios > _DRIFTING)
+        if names := [self.checks[check].name for check in near[np.argsort(-ratios[near])]]:
+            yield f"drifting from what was trained: {some_of(names, 3)}; check the instruments"
 
 
 def _watched(parameters: dict[str, Any]) -> tuple[list[Check], list[Equation]]:

@@ -12,12 +12,14 @@ from plantwatch.invariants.regression import folds, least_squares, predict, rows
 
 OUTLYING = 6.0  # root mean squares; rows further out than this are left out of a second fit
 _PROBES = 64
+RARE = 0.005
+RARE_ROWS = 40
 
 
 def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Arrays, Floats]:
     """The model's arrays, and its `fit` array again for each held-out fold.
 
-    `fit` has a coefficient, a low and a high for each term. A target's coefficient is the intercept.
+    `fit` has a coefficient, a low and a high for each term. The target's is the intercept.
     """
     probes = training.values[np.linspace(0, len(training.values) - 1, _PROBES).astype(np.int64)]
     probes = np.where(np.isnan(probes), training.profile.mean, probes)
@@ -28,12 +30,10 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
         usual = _usual(sample)
         fit = np.empty((FOLDS + 1, 3, len(sample)))
         for n, fold in enumerate([*folds(len(usual)), slice(0)]):
-            rest = np.delete(sample, fold, 1)
-            kept = rest[:, np.delete(usual, fold)]
+            kept = np.delete(sample, fold, 1)[:, np.delete(usual, fold)]
             fit[n, 0] = least_squares(kept[0], kept[1:])
-            fit[n, 1] = np.fmin.reduce(rest, axis=1, initial=np.inf)
-            fit[n, 2] = np.fmax.reduce(rest, axis=1, initial=-np.inf)
-        fits.append(np.nan_to_num(fit, posinf=0, neginf=0))
+            fit[n, 1:] = _familiar(kept)
+        fits.append(fit)
         gains += sensitivities(equation, fit[-1, 0], probes, training.columns).values()
         # An exact fit must still bear a thousandth of the target's spread, and 32-bit floats.
         magnitude = np.abs(fits[-1][-1, 1:, 0]).max()
@@ -45,6 +45,14 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
         "gains": np.reshape(gains, (-1, 2)).T.astype(float, order="C"),
     }
     return arrays, joined[:-1]
+
+
+def _familiar(sample: Floats) -> Floats:
+    """The range of each term, without ends so thinly visited that the fit knows little of them."""
+    if not (rows := sample.shape[1]):
+        return np.zeros((2, len(sample)))
+    ranks = [rare := int(min(RARE * rows, RARE_ROWS)), rows - 1 - rare]
+    return np.partition(sample, ranks, axis=1)[:, ranks].T
 
 
 def _usual(sample: Floats) -> Bools:

@@ -8,6 +8,7 @@ from plantwatch.arrays import Arrays, Floats
 from plantwatch.detectors.residual import scales
 from plantwatch.detectors.residual.comparison import Comparison
 from plantwatch.detectors.residual.fitting import OUTLYING
+from plantwatch.detectors.residual.lane_limits import fit_lanes
 from plantwatch.detectors.residual.transients import RATES, calm, fit_transient, motion_of
 from plantwatch.detectors.training import FOLDS, Training
 from plantwatch.invariants.regression import folds, rows_for
@@ -25,7 +26,9 @@ class Rehearsal:
         self._training = training
         self._checks = len(floor)
         self._transients, spread = self._describe(floor)
-        self._lanes = scales.fit_lanes(self._calmed("Setting limits"), training, *spread)
+        self._lanes = fit_lanes(
+            ((row, block) for row, _, block in self._calmed("Setting limits")), training, *spread
+        )
 
     @property
     def arrays(self) -> Arrays:

@@ -1,0 +1,75 @@
+"""Each lane's limit, from held-out deviations: the larger of a Gaussian one and a measured one."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from plantwatch.arrays import Floats
+from plantwatch.detectors.residual.scales import CLIP, LANES, SIZE, SIZES, SPANS, measure_lanes
+from plantwatch.detectors.training import Training
+from plantwatch.tails import Peaks, Tail
+
+SIGMAS = 4.5
+MARGIN = 1.5  # over the peak that the history itself reaches
+SHARE = 0.1  # of the plant's false alarms, for one lane
+CLIP_AT = 4.0  # root mean squares
+SPANS_NEEDED = 5  # in the history, for a lane to be used
+SMALL = 8.0
+W = 0.25
+DRIFT = 8.0  # times the drift seen between folds, of which there are only five samples
+INSTANT = 1.1
+_SKEW = 1.15  # of a mean size, against a Gaussian
+
+
+def fit_lanes(
+    blocks: Iterable[tuple[int, Floats]],
+    training: Training,
+    scale: Floats,
+    size: Floats,
+    drift: Floats,
+) -> Floats:
+    """The table that `score_lanes` takes, from each block's first row and its deviations.
+
+    By check, `scale` is the deviation's root mean square and `size` its mean magnitude.
+    """
+    table = np.zeros((LANES + 2, len(scale)))
+    table[SIZE], table[CLIP] = size, CLIP_AT * scale
+    peaks, count = Peaks(len(training.values), LANES * len(scale)), np.zeros(len(scale))
+    lanes, squares = np.zeros((2, LANES, len(scale)))
+    for row, deviations in blocks:
+        count += (deviations == deviations).sum(axis=1)
+        for first, end in peaks.pieces(row, deviations.shape[1]):
+            highest = measure_lanes(deviations[:, first:end].T.copy(), table, lanes, squares)
+            peaks.add(row + first, highest.reshape(1, -1))
+
+    usable = SPANS[:, None] * SPANS_NEEDED <= count
+    spread = np.sqrt(squares * np.where(SIZES, 2, 1)[:, None] / np.maximum(count, 1))
+    gaussian = _gaussian_limits(np.where(usable, spread, 0), count, scale, size, drift)
+    tail, allowed = Tail.fit(peaks.values), training.false_alarms
+    measured = np.maximum(tail.peak(allowed * SHARE), MARGIN * tail.peak(max(allowed, 1)))
+    limits = np.maximum(gaussian, measured.reshape(LANES, -1))
+    limits[0] *= INSTANT
+    table[:LANES] = np.where(usable, 1 / limits, 0)
+    table[CLIP] = np.maximum(table[CLIP], 2.5 * gaussian[3])  # so that the slow lanes can be passed
+    return table
+
+
+def _gaussian_limits(
+    spread: Floats, count: Floats, scale: Floats, size: Floats, drift: Floats
+) -> Floats:
+    # Averaging cannot do better than on independent rows, whatever a short history suggests.
+    spread = np.maximum(spread, np.outer(np.where(SIZES, 0.6, 1) / np.sqrt(SPANS), scale))
+    # A deviation that averaging does not shrink wanders slowly, so the history holds few samples.
+    memory = (SPANS[:, None] * (spread / scale) ** 2)[~SIZES].max(axis=0)
+    samples = np.maximum(count, 1) / np.maximum(SPANS[:, None] * W, memory)
+    limits: Floats = np.hypot(SIGMAS * spread * (1 + SMALL / samples), DRIFT * drift)
+    # A slow swing raises the mean size as it does the mean, so it must be allowed as much there.
+    limits[SIZES] = _SKEW * np.maximum(limits[SIZES], limits[np.roll(SIZES, -1)] - size)
+    return limits
+
+
+def smallest_offsets(table: Floats) -> Floats:
+    """The steady deviation that scores 1.0 in each check."""
+    with np.errstate(divide="ignore"):
+        offsets: Floats = 1 / table[:LANES][~SIZES].max(axis=0)
+    return offsets
