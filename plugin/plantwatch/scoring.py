@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from plantwatch.model import Model
 from plantwatch.progress import progress
 from plantwatch.results import Alarm, Results
 from plantwatch.store import load_model
+
+if TYPE_CHECKING:
+    from plantwatch.backfill import Backfilled
 
 
 def score_recording(
@@ -43,6 +47,7 @@ class Summary:
     """Steps in alarm."""
     alarms: list[Alarm]
     zoned: bool
+    backfilled: "Backfilled | None" = None
 
 
 def score(
@@ -51,13 +56,22 @@ def score(
     output: StrPath | None = None,
     *,
     detector: str | None = None,
+    backfill: bool = False,
 ) -> Summary:
-    """Score a history with the newest model, and write one row for each step to `output`."""
+    """Score a history with the newest model, and write one row for each step to `output`.
+
+    With `backfill`, the results also go to the config's InfluxDB, at steps that have none yet.
+    """
     config = load_config(config)
     model = load_model(config, detector=detector)
     if output is not None:
         refuse_to_overwrite(Path(output), config.path, Path(history))
     engine = Engine(model, detector)
+    database = None
+    if backfill:
+        from plantwatch.backfill import Backfill
+
+        database = Backfill(config, engine)
     alarms: dict[tuple[int, str], Alarm] = {}
     steps = blind = alarmed = 0
     zoned = False
@@ -73,6 +87,8 @@ def score(
                 for results in engine.step(block):
                     alarms |= {(one.start, one.opening_suspect): one for one in results.alarms}
                     verdicts.append((results.score, results.alarm, results.suspects))
+                    if database:
+                        database.write(results, zoned)
                     advance(len(results.times))
             scores, flags, suspects = map(np.concatenate, zip(*verdicts, strict=True))
             steps += len(scores)
@@ -81,7 +97,8 @@ def score(
             if file:
                 times = format_times(piece.times, zoned, config.plant.timezone)
                 file.write(_rows(times, scores, flags, suspects, model.tags).encode())
-    return Summary(model, steps, blind, alarmed, list(alarms.values()), zoned)
+    backfilled = database.finish() if database else None
+    return Summary(model, steps, blind, alarmed, list(alarms.values()), zoned, backfilled)
 
 
 def _rows(times: list[str], scores: Floats, alarm: Bools, suspects: Ints, tags: list[str]) -> str:

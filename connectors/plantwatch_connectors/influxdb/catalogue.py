@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from plantwatch.config import MOST_TAGS
-from plantwatch.errors import PlantwatchError, did_you_mean
+from plantwatch.errors import PlantwatchError, did_you_mean, some_of
 from plantwatch.history.names import clean
 from plantwatch.influx.querying import Querier
 from plantwatch.influx.quoting import quote_identifier, quote_string
@@ -70,7 +70,7 @@ def find_streams(querier: Querier, address: Address) -> list[Stream]:
 
 def _measurements(querier: Querier, address: Address) -> list[str]:
     known = [row[0] for part in querier.ask("SHOW MEASUREMENTS") for row in part.rows]
-    listing = f"it has {', '.join(map(repr, known[:20])) or 'none'}{', ...' * (len(known) > 20)}"
+    listing = f"it has {some_of([repr(name) for name in known], 20) or 'none'}"
     if not address.measurements:
         raise PlantwatchError(f"name a measurement, as in '{EXAMPLE}'; {listing}")
     chosen = []

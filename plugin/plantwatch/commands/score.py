@@ -15,7 +15,10 @@ _ALARMS_SHOWN = 10
 @click.argument("history")
 @click.option("-o", "--output", type=PATH, help="Write one row for each step to this CSV file.")
 @detector_option
-def command(config: Path, history: str, output: Path | None, detector: str | None) -> None:
+@click.option("--backfill", is_flag=True, help="Also write to InfluxDB, where it has no results.")
+def command(
+    config: Path, history: str, output: Path | None, detector: str | None, backfill: bool
+) -> None:
     """Score HISTORY as `watch` would have, and list its alarms."""
     import numpy as np
 
@@ -24,7 +27,7 @@ def command(config: Path, history: str, output: Path | None, detector: str | Non
     from plantwatch.scoring import score
 
     plant = load_config(config)
-    summary = score(plant, history, output, detector=detector)
+    summary = score(plant, history, output, detector=detector, backfill=backfill)
     for alarm in summary.alarms[:_ALARMS_SHOWN]:
         (start,) = format_times(np.array([alarm.start]), summary.zoned, plant.plant.timezone)
         length = rough_duration((alarm.last - alarm.start) / SECOND + summary.model.period)
@@ -42,3 +45,11 @@ def command(config: Path, history: str, output: Path | None, detector: str | Non
         f"{summary.alarmed:,} steps in alarm, {summary.blind:,} that could not be scored",
         err=True,
     )
+    if done := summary.backfilled:
+        click.echo(
+            f"Backfilled {done.written:,} steps, and left {done.left:,} that InfluxDB has already "
+            "or that a watcher may yet write",
+            err=True,
+        )
+        if done.refused:
+            raise click.ClickException(f"InfluxDB refused {done.refused:,} of the points")

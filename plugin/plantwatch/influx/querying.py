@@ -47,7 +47,7 @@ class Querier:
         for line in reply.data.strip().splitlines() or [b""]:
             try:
                 document = orjson.loads(line)
-                results = [document] if "results" not in document else document["results"]
+                results = document.get("results", [document])
                 error = next(
                     filter(None, (r.get("error") or r.get("message") for r in results)), ""
                 )
