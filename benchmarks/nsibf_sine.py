@@ -88,17 +88,17 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     logging.getLogger("plantwatch").setLevel(logging.ERROR)
-    table = {}
+    print("ROC AUC:", *(f"{score} per window," for score in SCORES), "defaults per sample")
+    table = []
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(arguments.seeds):
             frame = per_window(seed)
-            table[seed] = {score: roc_auc_score(frame.label, frame[score]) for score in SCORES}
-            table[seed]["defaults, per sample"] = per_sample(seed, Path(folder))
             if arguments.plot and not seed:
                 plot(frame, arguments.plot)
-    aucs = pd.DataFrame(table).T
-    print("ROC AUC by seed; the first three are per window")
-    print(pd.concat([aucs, aucs.agg(["mean"])]).round(3))
+            aucs = [roc_auc_score(frame.label, frame[score]) for score in SCORES]
+            table.append([*aucs, per_sample(seed, Path(folder))])
+            print(f"seed {seed}", *(f"{auc:.3f}" for auc in table[-1]), flush=True)
+    print("mean  ", *(f"{auc:.3f}" for auc in np.mean(table, axis=0)))
 
 
 if __name__ == "__main__":

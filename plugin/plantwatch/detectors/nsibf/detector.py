@@ -20,6 +20,7 @@ from plantwatch.detectors.nsibf.search import search
 from plantwatch.detectors.nsibf.settings import NsibfSettings, Score
 from plantwatch.detectors.nsibf.system import System
 from plantwatch.detectors.training import BLOCK_ROWS, FOLDS, Training
+from plantwatch.progress import track
 
 _POOLED_STEPS = (1, 4, 16)
 _QUANTILE = 0.995  # of held-out scores: a check's own limit
@@ -53,7 +54,7 @@ class Nsibf(Detector):
         system, pools = found.system, _pools(found.system)
         runs = [
             (stretch, *_distances(unseen, training.values[stretch], settings.score))
-            for unseen, stretch in found.trials
+            for unseen, stretch in track(found.trials, "Filtering held-out rows")
         ]
         ceiling = _CEILING * _limit(np.concatenate([distance for _, _, distance in runs]))
         pooled = [_pool(run[2], pools, ceiling, np.full(pools[-1], np.nan)) for run in runs]
