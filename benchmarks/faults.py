@@ -11,8 +11,8 @@ import json
 import logging
 import os
 import random
-import resource
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -275,10 +275,11 @@ def memory_run(folder, days, seed):
             child.process.wait()
         sizes = json.loads((folder / "sizes").read_text())
         (stored,) = database.query("SELECT count(score) FROM plantwatch_plant")
-    early, late = sizes[len(sizes) // 5], sizes[-1]
+    fifth = max(1, len(sizes) // 5)
+    early, late = max(sizes[:fifth]), max(sizes[-fifth:])
     yield (
         f"{days:g} days at 1 Hz, {stored['count']:,} steps stored: peak memory {early:.0f} MB "
-        f"after a fifth of them, {late:.0f} MB at the end",
+        f"in the first fifth, {late:.0f} MB in the last",
         late < 1.1 * early and stored["count"] > 0.99 * days * 86400,
     )
 
@@ -299,8 +300,9 @@ def be_long_watcher(path, days, seed):
             if not len(rows):
                 return time.sleep(timeout) or []
             self.row += len(rows)
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            sizes.append(peak / (2**20 if sys.platform == "darwin" else 2**10))
+            if self.row % 10_000 == 0:  # not getrusage, whose peak is inherited from the parent
+                rss = subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())])
+                sizes.append(int(rss) / 1024)
             times = np.repeat(day.times[0] + rows * SECOND, len(self.columns))
             return [
                 Updates(times, np.tile(self.columns, len(rows)), day.values[rows % 86400].ravel())
