@@ -132,23 +132,20 @@ def _correct(
             joined[i, count + j] = states[i, j]
         for j in range(values):
             joined[i, count + size + j] = weighted[i, j]
-    solved = _cholesky(joined, 0.5)[:, count:].copy()
-    # Its cross-products hold the corrected covariance, the gain, and R^-1 - S^-1.
-    products = solved.T @ solved
-    innovation, distance = np.zeros(values), 0.0
+    solved = _cholesky(joined, 0.5)
+    # With these two parts Z and W: the new P is Z'Z, the gain is Z'W, and S^-1 is R^-1 - W'W.
+    z, w = solved[:, count : count + size].copy(), solved[:, count + size :].copy()
+    np.dot(z.T, z, covariance)
+    innovation = np.zeros(values)
     for j in range(values):
         if not np.isnan(x[j]):
             innovation[j] = x[j] - out[0, j]
-    for i in range(size):
-        for j in range(size):
-            covariance[i, j] = products[i, j]
+    mix = w @ innovation
+    mean += mix @ z
+    pull, own = precision @ innovation - mix @ w, np.diag(precision).copy()
+    for i in range(count):
         for j in range(values):
-            mean[i] += products[i, size + j] * innovation[j]
-    for i in range(values):
-        pull = 0.0
-        for j in range(values):
-            pull += (precision[i, j] - products[size + i, size + j]) * innovation[j]
-        own = precision[i, i] - products[size + i, size + i]
-        out[1, i] = pull * pull / own if own > 0 else 0.0
-        distance += pull * innovation[i]
-    return max(distance, 0.0)
+            own[j] -= w[i, j] ** 2
+    for j in range(values):
+        out[1, j] = pull[j] ** 2 / own[j] if own[j] > 0 else 0.0
+    return max(float(pull @ innovation), 0.0)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.arrays import Arrays
+from plantwatch.arrays import Arrays, compiled
 from plantwatch.detectors.nsibf.settings import NsibfSettings
 
 Tensor = Any  # NumPy's array or JAX's, which share no type
@@ -26,6 +26,12 @@ def _loop(cell: _Cell, carry: tuple[Tensor, ...], steps: Tensor) -> tuple[Tensor
     return carry, None
 
 
+@compiled
+def _tanh(x: Tensor) -> Tensor:
+    """Twice as fast as NumPy's, which was a fifth of a step."""
+    return 1.0 - 2.0 / (1.0 + np.exp(2.0 * x))
+
+
 class Networks:
     def __init__(
         self, weights: Mapping[str, Tensor], xp: ModuleType = np, scan: Callable[..., Any] = _loop
@@ -35,12 +41,13 @@ class Networks:
             return [(weights[f"{name}.w{n}"], weights[f"{name}.b{n}"]) for n in range(count)]
 
         self._xp, self._scan = xp, scan
+        self._tanh: Callable[[Tensor], Tensor] = _tanh if xp is np else xp.tanh
         self._encoder, self._decoder = layers("encoder"), layers("decoder")
         self._lstm, self._transition = layers("lstm"), layers("transition")
         self.state_size: int = self._decoder[0][0].shape[0]
 
     def encode(self, x: Tensor) -> Tensor:
-        return self._xp.tanh(self._dense(self._encoder, x))
+        return self._tanh(self._dense(self._encoder, x))
 
     def decode(self, z: Tensor) -> Tensor:
         return self._dense(self._decoder, z)
@@ -56,10 +63,10 @@ class Networks:
             after: list[Tensor] = []
             for (w, b), output, memory in zip(self._lstm, carry[::2], carry[1::2], strict=True):
                 units = output.shape[1]
-                both = xp.tanh(xp.concatenate([x, output], axis=1) @ w + b)
+                both = self._tanh(xp.concatenate([x, output], axis=1) @ w + b)
                 gates = 0.5 + 0.5 * both[:, units:]  # the logistic function, which cannot overflow
                 memory = gates[:, :units] * memory + gates[:, units:-units] * both[:, :units]
-                x = gates[:, -units:] * xp.tanh(memory)
+                x = gates[:, -units:] * self._tanh(memory)
                 after += [x, memory]
             return tuple(after), None
 
@@ -70,7 +77,7 @@ class Networks:
 
     def advance(self, z: Tensor, drive: Tensor) -> Tensor:
         joined = z @ self._transition[0][0][: self.state_size] + drive
-        return self._xp.tanh(self._dense(self._transition[1:], self._xp.maximum(joined, 0.0)))
+        return self._tanh(self._dense(self._transition[1:], self._xp.maximum(joined, 0.0)))
 
     def _dense(self, layers: list[tuple[Tensor, Tensor]], x: Tensor) -> Tensor:
         for w, b in layers[:-1]:
