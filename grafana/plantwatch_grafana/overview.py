@@ -12,7 +12,7 @@ from plantwatch_grafana.queries import RANGE, Query, chosen
 MOST_FIRED = 12
 """Checks in the timeline, so that it stays readable and quick however many the plant has."""
 _FIRED = '"score" > 1'
-_ALARM = '"open", "shadow", "suspects", "explanation", "kind", "peak"'
+_ALARM = '"open", "suspects", "explanation"'
 
 
 def overview(site: Site) -> model.Dashboard:
@@ -59,27 +59,30 @@ def overview(site: Site) -> model.Dashboard:
             _alarms(
                 Place("Alarms in these times", "The newest 200 that began in them.", 24, 10),
                 database.query(
-                    f'"end", {_ALARM}', schema.ALARM, RANGE, then="ORDER BY time DESC LIMIT 200"
+                    f'"end", {_ALARM}, "peak", "shadow"',
+                    schema.ALARM,
+                    RANGE,
+                    then="ORDER BY time DESC LIMIT 200",
                 ),
                 "No alarm began in these times",
+                peak=Column("Peak", 90, unit="short"),
+                shadow=Column("Mode", 80, {1: ("shadow", INK), 0: ("live", INK)}),
             ),
         ],
     )
 
 
-def _alarms(place: Place, query: Query, empty: str) -> table.Panel:
+def _alarms(place: Place, query: Query, empty: str, **more: Column) -> table.Panel:
     panel = panels.listing(
         place,
         query,
         empty,
-        Time=Column("Since", 110),
+        Time=Column("Since", 170),
         open=Column("State", 80, {1: ("OPEN", RED), 0: ("ended", GREY)}),
         suspects=Column("Check first", 190),
         explanation=Column("What is wrong"),
-        kind=Column("Kind", 100),
-        peak=Column("Peak", 80, unit="short"),
-        end=Column("Until", 110, unit="dateTimeAsIso"),
-        shadow=Column("Mode", 80, {1: ("shadow", INK), 0: ("live", INK)}),
+        end=Column("Until", 170, unit="dateTimeAsIso"),
+        **more,
     )
     return panel.sort_by([common.TableSortByFieldState().display_name("Since").desc(True)])
 
