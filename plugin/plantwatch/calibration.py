@@ -15,9 +15,8 @@ from plantwatch.detectors.training import FOLDS
 from plantwatch.durations import MONTH
 from plantwatch.tails import Tail
 
-CAP = 1.1
-REACH = 0
-LEAST_SLOPE = 0.08
+_LEAST_SLOPE = 0.06  # about that of Gaussian noise under a limit of six deviations
+_CAP = 1.1  # times the rarity that independent checks would need: more says that history shifts
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,8 @@ def calibrate(peaks: Floats, seconds: float, false_alarms_per_month: float) -> C
     if not checks:
         return Calibration(np.empty(0), 0)
     allowed = false_alarms_per_month * seconds / MONTH
-    allowed = max(allowed, REACH)
     folds = [fold for fold in np.array_split(np.arange(bins), FOLDS) if len(fold)]
-    tails = [Tail.fit(np.delete(peaks, fold, axis=0), LEAST_SLOPE) for fold in folds]
+    tails = [Tail.fit(np.delete(peaks, fold, axis=0), _LEAST_SLOPE) for fold in folds]
     plant = np.concatenate(
         [
             np.nanmax(tail.rarity(peaks[fold]), axis=1, initial=-10.0)
@@ -46,9 +44,9 @@ def calibrate(peaks: Floats, seconds: float, false_alarms_per_month: float) -> C
     # Read the rarity off the held-out bins as far up as they are reliable; extrapolate the rest.
     rank = int(np.clip(allowed / 2, min(FOLDS, bins), max(bins // 4, 1)))
     measured = np.sort(plant)[-rank] + np.log(rank / allowed)
-    times = np.exp(-np.clip(measured, -np.log(allowed), CAP * max(np.log(checks / allowed), 1)))
+    times = np.exp(-np.clip(measured, -np.log(allowed), _CAP * max(np.log(checks / allowed), 1)))
     surprises = sum(
         bool((peaks[fold] > np.maximum(tail.peak(times), 1)).any())
         for fold, tail in zip(folds, tails, strict=True)
     )
-    return Calibration(np.maximum(Tail.fit(peaks, LEAST_SLOPE).peak(times), 1.0), surprises)
+    return Calibration(np.maximum(Tail.fit(peaks, _LEAST_SLOPE).peak(times), 1.0), surprises)

@@ -33,8 +33,8 @@ class PlantSettings(Settings):
     false_alarms_per_month: float = Field(0.1, gt=0)
     """How often a normal plant may raise the alarm. Lower is quieter and less sensitive."""
     stale: Duration | None = Field(None, gt=0)
-    """How long a value is held with no update before it is unknown. Default: five periods, or
-    one for a tag that has been reporting at every step."""
+    """How long a value is held with no update before it is unknown. Default: five periods; but
+    a tag that has been reporting at every step is unknown as soon as it misses one."""
     lateness: Duration | None = None
     """How far source time may pass a step before it closes without a tag. Default: two periods."""
     invariants: list[LocalPath] | None = None

@@ -1,11 +1,10 @@
 """How high a score will peak in a time longer than the history.
 
-History is cut into bins, and each bin keeps its peak. The squares of the highest peaks are taken to
-fall off exponentially, which is exact for Gaussian noise, and gives an erratic score a long reach:
+History is cut into bins, and each bin keeps its peak. A power of the highest peaks is taken to fall
+off exponentially: the square, which is exact for Gaussian noise, down to the peak itself for an
+erratic score, which so gets a long reach.
 
-    peak(rarity)² = threshold² + slope * rarity
-
-`rarity` is the natural logarithm of how much rarer the peak is than one that passes the threshold.
+    peak^power = threshold^power + slope * log(bins over the threshold / times that peak is reached)
 """
 
 from dataclasses import dataclass
@@ -15,19 +14,17 @@ import numpy as np
 
 from plantwatch.arrays import Floats
 
-MOST_BINS = 200
+_MOST_BINS = 200
 _SHORTEST_BIN = 8
 _HIGHEST = 10
-LIGHT = 0.15
-BEND = 5.0
-LOWEST_POWER = 1.5
+_LIGHT, _HEAVY = 0.15, 0.35  # mean logarithm of the highest peaks over the threshold
 
 
 class Peaks:
     """The highest score of each column in each bin of a history's rows."""
 
     def __init__(self, rows: int, columns: int) -> None:
-        bins = int(np.clip(rows // _SHORTEST_BIN, 1, MOST_BINS))
+        bins = int(np.clip(rows // _SHORTEST_BIN, 1, _MOST_BINS))
         self._edges = np.arange(bins + 1) * rows // bins
         self.values: Floats = np.full((bins, columns), np.nan)
 
@@ -61,8 +58,9 @@ class Tail:
         ordered = np.sort(np.nan_to_num(peaks).clip(0, 1e50), axis=0)
         threshold, highest = ordered[max(len(peaks) - count - 1, 0)], ordered[-count:]
         heaviness = np.log((highest + 1e-100) / (threshold + 1e-100)).mean(axis=0)
-        power = np.clip(2 - (heaviness - LIGHT) * BEND, LOWEST_POWER, 2)
+        power = np.interp(heaviness, (_LIGHT, _HEAVY), (2, 1))
         slope = (highest**power).mean(axis=0) - threshold**power
+        # The least slope, carried over to this power across ten e-folds.
         least = (threshold**2 + 10 * least_slope) ** (power / 2) - threshold**power
         return cls(threshold, power, np.maximum(slope, least / 10), count * len(peaks) / scored)
 

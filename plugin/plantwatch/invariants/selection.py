@@ -9,13 +9,12 @@ import numpy as np
 from plantwatch.arrays import Bools, Floats, Ints
 from plantwatch.detectors.training import FOLDS
 
-MOST_TERMS = 6
+_MOST_TERMS = 6
 _TRIED = 8  # of the best-fitting candidates, at each step
-LEAST_GAIN = 0.05  # of the held-out squared error, for one more term
-RIDGE = 1e-9
-HELPED = 4
-PAIRS = True
-_ALIKE = 0.7
+_LEAST_GAIN = 0.05  # of the held-out squared error, for one more term
+_RIDGE = 1e-9
+_HELPED = FOLDS - 1  # folds in which a term must lower the error
+_ALIKE = 0.7  # correlation of two features that are tried as a pair
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Moments:
         columns = np.pad(sets, ((0, 0), (0, 1)), constant_values=len(self.total) - 1)
         held = self.folds[:, columns[:, :, None], columns[:, None, :]]
         cross = self.folds[:, columns, target]
-        rest = held.sum(axis=0) - held + RIDGE * np.eye(columns.shape[1])
+        rest = held.sum(axis=0) - held + _RIDGE * np.eye(columns.shape[1])
         beta = np.linalg.solve(rest, (cross.sum(axis=0) - cross)[..., None])[..., 0]
         gain = np.einsum("fsi,fsi->fs", beta, 2 * cross - np.einsum("fsij,fsj->fsi", held, beta))
         errors: Floats = np.maximum(self.folds[:, target, target, None] - gain, 1e-13)
@@ -62,15 +61,15 @@ class Moments:
         candidates = np.flatnonzero(allowed & (self.deviation[:-1] > 0))
         chosen, runners_up = list(start), []
         error = self.errors(target, np.array([chosen], np.int64))[:, 0]
-        least_gain = max(LEAST_GAIN, 20 / self.rows)
-        while len(chosen) < MOST_TERMS and error.sum() > floor:
+        least_gain = max(_LEAST_GAIN, 20 / self.rows)
+        while len(chosen) < _MOST_TERMS and error.sum() > floor:
             for tried in self._proposals(target, chosen, candidates):
                 runners_up += tried[:3].ravel().tolist()
                 errors = self.errors(target, np.array([[*chosen, *added] for added in tried]))
                 left = (errors.sum(axis=0) + floor) / (error.sum() + floor)
                 helped = (errors < error[:, None] * (1 - least_gain / 2)).sum(axis=0)
                 # A gain in few folds is often luck with a setpoint or a drift, unless it is large.
-                steady = helped >= np.where(left < 0.3, 2, HELPED)
+                steady = helped >= np.where(left < 0.3, 2, _HELPED)
                 if (worthy := steady & (left < (1 - least_gain) ** tried.shape[1])).any():
                     best = np.where(worthy, left * cost[tried].prod(axis=1), np.inf).argmin()
                     chosen, error = [*chosen, *tried[best].tolist()], errors[:, best]
@@ -87,7 +86,7 @@ class Moments:
         difference tells all.
         """
         total = self.total
-        inner = total[np.ix_(chosen, chosen)] + RIDGE * np.eye(len(chosen))
+        inner = total[np.ix_(chosen, chosen)] + _RIDGE * np.eye(len(chosen))
         basis = np.linalg.solve(np.linalg.cholesky(inner), total[chosen])
         spare = total[candidates, candidates] - (basis[:, candidates] ** 2).sum(axis=0)
         candidates, norm = candidates[spare > 1e-8], np.sqrt(spare[spare > 1e-8])
@@ -95,7 +94,7 @@ class Moments:
             return
         cross = (total[target, candidates] - basis[:, target] @ basis[:, candidates]) / norm
         yield candidates[np.argsort(-np.abs(cross))[:_TRIED], None]
-        if not PAIRS or len(chosen) + 2 > MOST_TERMS or len(candidates) < 2:
+        if len(chosen) + 2 > _MOST_TERMS or len(candidates) < 2:
             return
         first, second = self._partners(candidates)
         a, b = candidates[first], candidates[second]
@@ -122,7 +121,7 @@ class Moments:
         while len(chosen) > kept + 1:
             sets = [chosen[:n] + chosen[n + 1 :] for n in range(kept, len(chosen))]
             errors = self.errors(target, np.array(sets)).sum(axis=0)
-            if (errors.min() + floor) * (1 - LEAST_GAIN) > error + floor:
+            if (errors.min() + floor) * (1 - _LEAST_GAIN) > error + floor:
                 break
             chosen, error = sets[errors.argmin()], float(errors.min())
         return Selection(chosen, error, found.runners_up)

@@ -9,11 +9,10 @@ from plantwatch.arrays import Arrays, Floats, Ints, compiled
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 
-MARGIN = 0.5  # of the range
-WANDER = 10.0
-WP = 2
+_MARGIN = 0.75  # of the range
+_WANDERING = 10.0  # more ranges, for a tag that only drifted in training
 _SETPOINT_MARGIN = 0.25  # of the value, for a tag that never moved
-_UNSEEN = 2.0
+_UNSEEN = 2.0  # the score of a state never seen
 
 
 class Ranges(Guard):
@@ -31,10 +30,8 @@ class Ranges(Guard):
         lows = np.array([np.fmin.reduce(part, initial=np.nan)[columns] for part in parts])
         highs = np.array([np.fmax.reduce(part, initial=np.nan)[columns] for part in parts])
         low, high = profile.low[columns], profile.high[columns]
-        # A tag whose folds each cover a small part of its range has not shown the whole of it.
-        with np.errstate(all="ignore"):
-            wander = np.nan_to_num(training.wander[columns]) ** WP
-        margin = (high - low) * (MARGIN + WANDER * wander) + profile.resolution[columns]
+        wander = training.wander[columns] ** 2
+        margin = (high - low) * (_MARGIN + _WANDERING * wander) + profile.resolution[columns]
         margin = np.where(high > low, margin, _SETPOINT_MARGIN * np.abs(high))
         return {"columns": columns, "low": low, "high": high, "margin": margin}, [
             {"low": low, "high": high}

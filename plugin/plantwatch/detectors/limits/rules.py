@@ -16,10 +16,10 @@ from plantwatch.detectors.training import FOLDS, Training
 _FEWEST_SWITCHES = 10
 _MOST_SWITCHES = 1000
 _ROWS = 2000
-TIGHT = 0.5  # the tag's spread at the switches, against its spread while waiting for them
-MARGIN = 0.1  # of that latter spread
-EARLY = 3.0
-LATCH = 1
+_TIGHT = 0.5  # the tag's spread at the switches, against its spread while waiting for them
+_MARGIN = 0.1  # of that latter spread
+_EARLY = 3.0  # margins
+_FADE = 0.95  # of an early switch's score, each step until the state switches back
 
 
 class Rules(Guard):
@@ -95,14 +95,14 @@ def _find(training: Training) -> Iterator[list[float]]:
                     width / np.minimum(spread, 2 * np.abs(at - usual)), nan=np.inf
                 )
             best = tightness.argmin()
-            if tightness[best] > TIGHT:
+            if tightness[best] > _TIGHT:
                 continue
             sign = np.sign(at[best] - usual[best])
             x = sign * values[:, analog[best]]
             late, early = np.full((2, FOLDS), np.nan)
             np.fmax.at(late, fold_of[waiting], x[waiting])
             np.fmin.at(early, fold_of[last], np.fmax(x[last], x[last + 1]))
-            yield [switch, analog[best], before, sign, MARGIN * spread[best], *late, *early]
+            yield [switch, analog[best], before, sign, _MARGIN * spread[best], *late, *early]
 
 
 def _quartiles(values: Floats, rows: Ints, columns: Ints, most: int) -> tuple[Floats, Floats]:
@@ -136,9 +136,9 @@ def _score(
                 score, state[2, n] = (x - late[n] - slack) / margin[n], 0.0
             else:
                 if state[0, n] == before[n]:
-                    state[2, n] = (early[n] - max(x, state[1, n]) - slack) / (EARLY * margin[n])
+                    state[2, n] = (early[n] - max(x, state[1, n]) - slack) / (_EARLY * margin[n])
                 score = state[2, n]
-                state[2, n] *= 0.8
+                state[2, n] *= _FADE
             state[0, n], state[1, n] = now, x
             scores[t, n] = (score if score > 0 else 0.0) + 0.0 * (x + now)
     return scores

@@ -16,13 +16,13 @@ from plantwatch.detectors.residual.comparison import Comparison
 from plantwatch.detectors.residual.fitting import fit_equations
 from plantwatch.detectors.residual.lane_limits import smallest_offsets
 from plantwatch.detectors.residual.learning import Rehearsal
-from plantwatch.detectors.residual.transients import calm, motion_of
+from plantwatch.detectors.residual.transients import calm, cold_motion
 from plantwatch.detectors.resolution import cold_rounding, rounding_table, track_rounding
 from plantwatch.detectors.training import Training
 from plantwatch.errors import some_of
 from plantwatch.invariants.equation import Equation, over, parse_equation, tag
 
-STEADY = 0.5  # a tag that wanders more than this has no usual level
+_STEADY = 0.5  # a tag that wanders more than this has no usual level
 _DRIFTING = 0.85  # of the slowest limit
 
 
@@ -39,7 +39,7 @@ class Residual(Detector):
             "invariants": [
                 [one.name, one.equation, one.description] for one in training.invariants
             ],
-            "levels": names[profile.lively & (training.wander < STEADY)].tolist(),
+            "levels": names[profile.lively & (training.wander < _STEADY)].tolist(),
             "motions": names[profile.lively].tolist(),
         }
         arrays, by_fold = fit_equations(_watched(parameters)[1], training)
@@ -56,7 +56,7 @@ class Residual(Detector):
         return {
             "terms": self._comparison.table.cold_memory(),
             "rounding": cold_rounding(self._arrays["rounding"].shape[1]),
-            "averages": np.full(len(self.checks), np.nan),
+            "motion": cold_motion(len(self.checks)),
             **scales.cold_lanes(len(self.checks)),
         }
 
@@ -65,8 +65,7 @@ class Residual(Detector):
         nodes = self._comparison.table.evaluate(values, state["terms"])
         steps = track_rounding(values, arrays["rounding"], state["rounding"])
         deviations, expected, observed = self._comparison.compare(nodes, arrays["fit"], steps)
-        rates, tolerances = arrays["transients"]
-        calm(deviations, motion_of(expected, rates, state["averages"]), tolerances)
+        calm(deviations, expected, arrays["transients"], state["motion"])
         score = scales.score_lanes(deviations, arrays["lanes"], state)
         return Scores(score, {"expected": expected.T, "observed": observed.T})
 

@@ -12,8 +12,7 @@ from plantwatch.invariants.regression import folds, least_squares, predict, rows
 
 OUTLYING = 6.0  # root mean squares; rows further out than this are left out of a second fit
 _PROBES = 64
-RARE = 0.005
-RARE_ROWS = 40
+_RARE, _RARE_ROWS = 0.005, 40  # a share of the rows, but at most this many
 
 
 def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Arrays, Floats]:
@@ -35,9 +34,7 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
             fit[n, 1:] = _familiar(kept)
         fits.append(fit)
         gains += sensitivities(equation, fit[-1, 0], probes, training.columns).values()
-        # An exact fit must still bear a thousandth of the target's spread, and 32-bit floats.
-        magnitude = np.abs(fits[-1][-1, 1:, 0]).max()
-        floors.append(max(1e-3 * kept[0].std() if usual.any() else 0, 1e-6 * magnitude, 1e-100))
+        floors.append(_floor(equation, sample[0, usual], training))
     joined = np.concatenate(fits, axis=2)
     arrays = {
         "fit": joined[-1].copy(),
@@ -47,11 +44,20 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
     return arrays, joined[:-1]
 
 
+def _floor(equation: Equation, target: Floats, training: Training) -> float:
+    """The least error to expect, however exact the fit. A state can only be a whole state off."""
+    discrete = all(training.profile.discrete[training.columns[tag]] for tag in equation.target.tags)
+    if not len(target):
+        return 1.0
+    least = np.ptp(target) * (0.05 if discrete else 3e-4)
+    return float(max(least, 1e-6 * np.abs(target).max(), 1e-100))
+
+
 def _familiar(sample: Floats) -> Floats:
     """The range of each term, without ends so thinly visited that the fit knows little of them."""
     if not (rows := sample.shape[1]):
         return np.zeros((2, len(sample)))
-    ranks = [rare := int(min(RARE * rows, RARE_ROWS)), rows - 1 - rare]
+    ranks = [rare := int(min(_RARE * rows, _RARE_ROWS)), rows - 1 - rare]
     return np.partition(sample, ranks, axis=1)[:, ranks].T
 
 

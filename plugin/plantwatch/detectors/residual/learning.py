@@ -8,8 +8,14 @@ from plantwatch.arrays import Arrays, Floats
 from plantwatch.detectors.residual import scales
 from plantwatch.detectors.residual.comparison import Comparison
 from plantwatch.detectors.residual.fitting import OUTLYING
-from plantwatch.detectors.residual.lane_limits import fit_lanes
-from plantwatch.detectors.residual.transients import RATES, calm, fit_transient, motion_of
+from plantwatch.detectors.residual.lane_limits import fit_lanes, loosen_second_best
+from plantwatch.detectors.residual.transients import (
+    RATES,
+    calm,
+    cold_motion,
+    fit_transient,
+    motion_of,
+)
 from plantwatch.detectors.training import FOLDS, Training
 from plantwatch.invariants.regression import folds, rows_for
 from plantwatch.progress import progress
@@ -29,6 +35,9 @@ class Rehearsal:
         self._lanes = fit_lanes(
             ((row, block) for row, _, block in self._calmed("Setting limits")), training, *spread
         )
+
+        targets = [(one.target, bool(one.terms)) for one in comparison.equations]
+        loosen_second_best(self._lanes, spread[0], targets)
 
     @property
     def arrays(self) -> Arrays:
@@ -53,40 +62,39 @@ class Rehearsal:
                 advance(nodes.shape[1])
 
     def _calmed(self, task: str) -> Iterator[tuple[int, bool, Floats]]:
-        rates, tolerances = self._transients
         for row, restart, deviations, expected in self._compared(task):
             if restart:
-                averages = np.full(self._checks, np.nan)
-            calm(deviations, motion_of(expected, rates, averages), tolerances)
+                state = cold_motion(self._checks)
+            calm(deviations, expected, self._transients, state)
             yield row, restart, deviations
 
     def _describe(self, floor: Floats) -> tuple[Floats, Floats]:
-        """By check: rate and tolerance for transients; then scale, mean size and drift."""
+        """By check: the table for transients; then scale, mean size and drift."""
         kept = self._training.thinned(rows_for(2 * self._checks))
         sample = np.empty((self._checks, 1 + len(RATES), len(kept)))
         for row, restart, deviations, expected in self._compared("Measuring residuals"):
             if restart:
-                averages = np.full((len(RATES), self._checks), np.nan)
+                states = [cold_motion(self._checks) for _ in RATES]
             first, end = np.searchsorted(kept, (row, row + expected.shape[1]))
             sample[:, 0, first:end] = deviations[:, kept[first:end] - row]
             for n, rate in enumerate(RATES):
-                motion = motion_of(expected, np.full(self._checks, rate), averages[n])
+                motion = motion_of(expected, np.full(self._checks, rate), 0 * floor, states[n])
                 sample[:, 1 + n, first:end] = motion[:, kept[first:end] - row]
-        table = np.reshape([_describe(*one) for one in zip(sample, floor, strict=True)], (-1, 5)).T
-        return table[:2].copy(), table[2:].copy()
+        table = np.reshape([_describe(*one) for one in zip(sample, floor, strict=True)], (-1, 6)).T
+        return table[:3].copy(), table[3:].copy()
 
 
 def _describe(sample: Floats, floor: float) -> tuple[float, ...]:
     sample = sample[:, ~np.isnan(sample[0])]
     if sample.shape[1] < 2 * FOLDS:
-        return 0, 0, np.inf, 0, 0
+        return 0, 0, 0, np.inf, 0, 0
     scale = max(_rms(_trimmed(sample[0])), floor)
-    rate, tolerance, residual = fit_transient(sample[0], sample[1:], scale)
+    transient, residual = fit_transient(sample[0], sample[1:], scale)
     residual = _trimmed(residual)
     # Drift is how much the mean differs between folds, beyond what noise explains.
     means = [residual[fold].mean() for fold in folds(len(residual))]
     drift = np.sqrt(max(np.var(means) - 2 * residual.var() * FOLDS / len(residual), 0))
-    return rate, tolerance, max(_rms(residual), floor), np.abs(residual).mean(), drift
+    return *transient, max(_rms(residual), floor), np.abs(residual).mean(), drift
 
 
 def _rms(series: Floats) -> float:

@@ -18,7 +18,9 @@ LANES = len(SPANS)
 SIZE, CLIP = LANES, LANES + 1  # rows of the table, after each lane's inverse limit
 _RATES = 2 / (SPANS + 1)
 _GROUPS = 3  # of faster lanes: spans 1, up to 4, and up to 16
-K = np.array([1.8, 0.85, 3, 3, 0.9])
+_FAR, _FAR_STEPS = 1.8, 3  # an event is plain once a score was above this for so many steps
+_CALM, _CALM_STEPS = 0.85, 3  # and over once all are below this for so many
+_FALL = 0.9  # of a faster lane's limit
 
 
 def cold_lanes(checks: int) -> Arrays:
@@ -28,17 +30,16 @@ def cold_lanes(checks: int) -> Arrays:
 
 def score_lanes(deviations: Floats, table: Floats, state: Arrays) -> Floats:
     """Rows by checks, from deviations given as checks by rows."""
-    return _score(deviations, table, state["lanes"], state["events"], K)
+    return _score(deviations, table, state["lanes"], state["events"])
 
 
 # Each loop over checks is short and free of branches, so that it is vectorised.
 
 
 @compiled
-def _score(deviations: Floats, table: Floats, lanes: Floats, events: Ints, k: Floats) -> Floats:
+def _score(deviations: Floats, table: Floats, lanes: Floats, events: Ints) -> Floats:
     checks, rows = deviations.shape
     scores, inputs = np.empty((rows, checks)), np.empty((2, checks))
-    plain, calm, wait, least, fall = k[0], k[1], k[2], k[3], k[4]
     for t in range(rows):
         for check in range(checks):
             scores[t, check] = deviations[check, t]
@@ -49,12 +50,12 @@ def _score(deviations: Floats, table: Floats, lanes: Floats, events: Ints, k: Fl
             if not SIZES[lane] and lane // 2 < _GROUPS:
                 group, far, busy = lane // 2, 0, 0
                 for check in range(checks):
-                    far += scores[t, check] > plain
-                    busy += scores[t, check] > calm
+                    far += scores[t, check] > _FAR
+                    busy += scores[t, check] > _CALM
                 events[0, group] += far > 0
                 events[1, group] = 0 if busy else events[1, group] + 1
-                if events[1, group] == wait:
-                    if events[0, group] >= least:
+                if events[1, group] == _CALM_STEPS:
+                    if events[0, group] >= _FAR_STEPS:
                         lanes[lane:].fill(0)
                     events[0, group] = 0
             _advance(lanes, lane, inputs)
@@ -65,22 +66,20 @@ def _score(deviations: Floats, table: Floats, lanes: Floats, events: Ints, k: Fl
             fallen = 0
             for check in range(checks):
                 fallen += _fell(
-                    lanes[lane, check], lanes[lane + 2, check], table[lane, check], lane, fall
+                    lanes[lane, check], lanes[lane + 2, check], table[lane, check], lane
                 )
             for check in range(checks if fallen else 0):
-                if _fell(
-                    lanes[lane, check], lanes[lane + 2, check], table[lane, check], lane, fall
-                ):
+                if _fell(lanes[lane, check], lanes[lane + 2, check], table[lane, check], lane):
                     for slower in range(lane + 1 + SIZES[lane], LANES, 1 + SIZES[lane]):
                         lanes[slower, check] = 0.0
     return scores
 
 
 @compiled
-def _fell(fast: float, slow: float, gain: float, lane: int, fall: float) -> bool:
+def _fell(fast: float, slow: float, gain: float, lane: int) -> bool:
     size = _seen(slow, lane)
     along = fast if slow > 0 else -fast
-    return ((size - max(along, 0.0)) * gain > fall) & (3 * along < size)
+    return ((size - max(along, 0.0)) * gain > _FALL) & (3 * along < size)
 
 
 @compiled
