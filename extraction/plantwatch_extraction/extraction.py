@@ -53,7 +53,7 @@ class Extraction:
 
 def extract(
     config: Config | StrPath,
-    documents: Sequence[StrPath],
+    documents: Sequence[StrPath] | StrPath,
     output: StrPath | None = None,
     **options: object,
 ) -> Extraction:

@@ -4,6 +4,7 @@ import zipfile
 import docx
 import openpyxl
 import pptx
+import pypdfium2
 import pytest
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -137,8 +138,6 @@ def test_a_scanned_pdf_says_so(tmp_path):
 
 
 def test_a_scanned_page_among_others_is_named(tmp_path, caplog):
-    import pypdfium2
-
     write_pdf(tmp_path / "a.pdf")
     Image.new("RGB", (600, 800), "grey").save(tmp_path / "scan.pdf")
     both = pypdfium2.PdfDocument(tmp_path / "a.pdf")

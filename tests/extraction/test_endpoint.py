@@ -52,6 +52,14 @@ def test_a_busy_endpoint_is_asked_again(ask):
         assert ask(server).usage.unanswered == 0
 
 
+def test_one_refused_question_does_not_stop_the_rest(ask):
+    too_long = (400, {"error": {"message": "context length exceeded"}})
+    with Loopback(lambda r: too_long if len(server.requests) == 1 else rig.compliant(r)) as server:
+        result = ask(server)
+    assert result.from_model and (result.usage.unanswered, result.usage.stopped) == (1, "")
+    assert "context length" in result.usage.faults[0]
+
+
 def test_an_endpoint_that_is_down_leaves_the_rules(ask, config, documents):
     with Loopback(rig.compliant) as server:
         pass
@@ -144,7 +152,9 @@ def test_only_the_named_key_is_sent_and_it_is_never_shown(ask, config, monkeypat
         monkeypatch.setenv(f"OPENAI_{name}", "for-someone-else")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: for-someone-else")
     monkeypatch.setenv("PLANT_KEY", KEY)
-    with Loopback(lambda request: (401, {"error": f"{KEY} is wrong"})) as server:
+    with Loopback(
+        lambda request: (401, {"error": f"{server.headers[-1]['Authorization']} is wrong"})
+    ) as server:
         ask(server)
         assert "someone-else" not in str(server.headers[-1])
         assert "[key] is wrong" in ask(server, api_key_env="PLANT_KEY").usage.stopped

@@ -10,7 +10,9 @@ from browser import chromium, opened
 from extraction import measures, rig
 from plantwatch import load_config
 from plantwatch.detectors.training import Training
+from plantwatch.history.reading import read_history
 from plantwatch.invariants.invariant import Invariant
+from plantwatch.scoring import score_recording
 from plantwatch.store import load_model
 from plantwatch_extraction.validation.judging import judge
 
@@ -151,9 +153,6 @@ def test_a_description_from_the_documents_reaches_the_alarm(config, documents, r
     attacked = rig.write_history(tmp_path / "attacked.csv", columns)
     run("extract", config, *documents)
     run("train", config, normal)
-    from plantwatch.history.reading import read_history
-    from plantwatch.scoring import score_recording
-
     plant = load_config(config)
     results = score_recording(load_model(plant), read_history(plant, [attacked]))
     explanations = [alarm.explanation for result in results for alarm in result.alarms]

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Sequence
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
 
 from plantwatch.config import StrPath
@@ -22,9 +23,10 @@ _READERS = {
 _BY_SUFFIX = {suffix: reader for reader, names in _READERS.items() for suffix in names.split()}
 
 
-def read_documents(paths: Sequence[StrPath], images: bool = False) -> list[Document]:
+def read_documents(paths: Sequence[StrPath] | StrPath, images: bool = False) -> list[Document]:
     """Parse each file. With `images`, each figure carries its picture."""
-    files = list({Path(path).resolve(): Path(path) for path in paths}.values())
+    given = [paths] if isinstance(paths, str | PathLike) else paths
+    files = list({Path(path).resolve(): Path(path) for path in given}.values())
     names = [path.name for path in files]
     return [
         _read(path, path.name if names.count(path.name) == 1 else str(path), images)

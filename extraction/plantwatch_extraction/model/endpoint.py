@@ -161,13 +161,9 @@ class Endpoint:
                 break
             answer, fault = _tried(read, reply)
             self._saved.save(request, reply, fault)
-            with self._lock:
-                self._unusable = self._unusable + 1 if fault else 0
-                if not fault:
-                    return answer
-                self.usage.faults.append(fault)
-                if self._unusable >= _UNUSABLE_IN_A_ROW:
-                    self._stop(f"its replies are unusable ({fault})")
+            self._tally(fault)
+            if not fault:
+                return answer
         with self._lock:
             self.usage.unanswered += 1
         return None
@@ -183,14 +179,8 @@ class Endpoint:
         reply = None
         try:
             reply = self._post(path, request)
-        except openai.APIStatusError as error:
-            self._stop(
-                f"it answered {error.status_code}: {self._hidden(error.response.text)[:300]}"
-            )
-        except openai.APITimeoutError:
-            self._stop("it did not answer within the timeout")
         except openai.OpenAIError as error:
-            self._stop(f"it cannot be reached: {self._hidden(str(error.__cause__ or error))}")
+            self._failed(request, error)
         with self._lock:
             self._reserved -= most
             if reply is not None:
@@ -217,6 +207,29 @@ class Endpoint:
             return self._post(path, request)
         reply, fault = _tried(json.loads, text)
         return text if fault or reply is None else reply
+
+    def _failed(self, request: Json, error: openai.OpenAIError) -> None:
+        text, status = None, 0
+        if isinstance(error, openai.APIStatusError):
+            text, status = self._hidden(error.response.text), error.status_code
+            cause = plain(f"it answered {status}: {text[:300]}")
+        elif isinstance(error, openai.APITimeoutError):
+            cause = "it did not answer within the timeout"
+        else:
+            cause = f"it cannot be reached: {self._hidden(str(error.__cause__ or error))}"
+        self._saved.save(request, text, cause)
+        if status in (400, 413, 422):  # this question is refused, and the next may not be
+            self._tally(cause)
+        else:
+            self._stop(cause)
+
+    def _tally(self, fault: str) -> None:
+        with self._lock:
+            self._unusable = self._unusable + 1 if fault else 0
+            if fault:
+                self.usage.faults.append(fault)
+            if self._unusable >= _UNUSABLE_IN_A_ROW:
+                self._stop(f"its replies are unusable ({fault})")
 
     def _stop(self, cause: str) -> None:
         self.usage.stopped = self.usage.stopped or plain(cause)
