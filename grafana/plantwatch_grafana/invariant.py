@@ -25,12 +25,13 @@ def z_limit(config: Config) -> float:
 
 def invariant(site: Site) -> model.Dashboard:
     database, first, plant = site.database, site.plants[0], chosen("plant")
-    has_ssr = any(entry.plugin.name == "ssr" for entry in first.detectors)
+    # It opens on an invariant: the config's first, or else SSR's, whose checks are all invariants.
+    wanted = ["residual", "ssr"] if first.invariants else ["ssr"]
+    listed = {entry.plugin.name for entry in first.detectors}
+    detector = next((name for name in wanted if name in listed), None)
     unit = database.query('last("unit")', schema.CHECK_TAG, _CHECK, '"position" = 0', DESCRIBED)
     variables = [
-        site.variable(
-            "detector", database.names("detector", schema.CHECK, plant), "ssr" if has_ssr else None
-        ),
+        site.variable("detector", database.names("detector", schema.CHECK, plant), detector),
         site.variable(
             "check",
             database.names("check", schema.CHECK, plant, _DETECTOR),
@@ -83,7 +84,7 @@ def invariant(site: Site) -> model.Dashboard:
         [database.trend("Z", 'max("z")', schema.SCORE, _SSR, _CHECK)],
         "standard deviations",
         _bridge(site),
-        "SSR does not watch this check",
+        "SSR does not watch this check, or its window is still filling",
     )
     shades = (INK, SLATE, GREY, "#a39272")
     coefficients = _envelopes(
@@ -92,7 +93,7 @@ def invariant(site: Site) -> model.Dashboard:
         {f"Term {n}": (f"coefficient_{n}", shade) for n, shade in enumerate(shades, 1)},
         _SSR,
         "left side per unit of term",
-        "SSR records no coefficients for this check",
+        "SSR has recorded no coefficients in these times",
     )
     return site.board(
         "Invariant",

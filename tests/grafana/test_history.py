@@ -121,6 +121,14 @@ def test_states_integers_quality_and_labels(config, put, caplog):
     np.testing.assert_equal(columns(config, f"influxdb:flagged?{SINCE}"), {"a": [1, nan, 1]})
 
 
+def test_an_opc_ua_node_that_starts_bad_is_still_found(config, put):
+    bad, good = 'Quality="StatusBadTimeout (0x800A0000)"', 'Quality="OK (0x0)"'
+    put(f"nodes,id=1 {bad} 0", f"nodes,id=1 a=1,{good} 1", f"nodes,id=1 {bad} 2")
+    put(*(f"nodes,id=2 b=2,{good} {n}" for n in range(3)))
+    found = columns(config, f"influxdb:nodes?{SINCE}")
+    np.testing.assert_equal(found, {"a": [nan, 1, nan], "b": [2, 2, 2]})
+
+
 def test_two_devices_are_never_mixed_but_a_renamed_host_is_followed(config, put):
     put(*(f"twins,plc={plc} level={n + plc} {n}" for plc in (10, 20) for n in range(2)))
     with pytest.raises(PlantwatchError, match=r"&where.plc=.*&by=plc"):

@@ -14,7 +14,7 @@ from itertools import pairwise
 from plantwatch.config import MOST_TAGS
 from plantwatch.errors import PlantwatchError, did_you_mean, some_of
 from plantwatch.history.names import clean
-from plantwatch.influx.querying import Querier
+from plantwatch.influx.querying import Querier, Series
 from plantwatch.influx.quoting import quote_identifier, quote_string
 from plantwatch.readings import parse_reading
 from plantwatch_connectors.influxdb.address import EXAMPLE, Address
@@ -93,24 +93,39 @@ def _measurements(querier: Querier, address: Address) -> list[str]:
 
 
 def _streams_of(measurement: str, querier: Querier, address: Address) -> Iterator[Stream]:
-    where = _conditions(address.where, address.start, address.end)
-    statement = f"SELECT last(*) FROM {quote_identifier(measurement)} WHERE {where} GROUP BY *"
-    for part in querier.ask(statement):
-        latest = {
-            column.removeprefix("last_"): value
-            for row in part.rows
-            for column, value in zip(part.columns[1:], row[1:], strict=True)
-            if value is not None
-        }
-        fields = [
-            name
-            for name, value in latest.items()
-            if name.lower() not in _NO_READINGS
-            and (name.lower() == _VALUE or not isinstance(value, str) or _is_reading(value))
-        ]
-        if fields:
-            quality = next((name for name in latest if name.lower() == _QUALITY), None)
-            yield Stream(measurement, part.tags, fields, quality)
+    source = quote_identifier(measurement)
+
+    def ask(columns: str, tags: Mapping[str, str], then: str = "") -> list[Stream]:
+        where = _conditions(tags, address.start, address.end)
+        found = querier.ask(f"SELECT {columns} FROM {source} WHERE {where} GROUP BY * {then}")
+        return [_stream(part, "last_" if columns != "*" else "") for part in found]
+
+    # `last(*)` tries every field on every series. OPC UA has a field and a series for each node,
+    # which makes that slow, and there the first point tells as much.
+    keys = {row[0] for part in querier.ask(f"SHOW FIELD KEYS FROM {source}") for row in part.rows}
+    nodes = ask("*", address.where, "LIMIT 1") if "Quality" in keys else []
+    if nodes and all("id" in node.tags and len(node.fields) <= 1 for node in nodes):
+        streams = [one for n in nodes for one in ([n] if n.fields else ask("last(*)", n.tags))]
+    else:
+        streams = ask("last(*)", address.where)
+    return (stream for stream in streams if stream.fields)
+
+
+def _stream(part: Series, prefix: str) -> Stream:
+    sample = {
+        column.removeprefix(prefix): value
+        for row in part.rows
+        for column, value in zip(part.columns[1:], row[1:], strict=True)
+        if value is not None
+    }
+    fields = [
+        name
+        for name, value in sample.items()
+        if name.lower() not in _NO_READINGS
+        and (name.lower() == _VALUE or not isinstance(value, str) or _is_reading(value))
+    ]
+    quality = next((name for name in sample if name.lower() == _QUALITY), None)
+    return Stream(part.name, part.tags, fields, quality)
 
 
 def _is_reading(text: str) -> bool:
