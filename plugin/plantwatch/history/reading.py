@@ -9,26 +9,31 @@ from functools import partial
 import numpy as np
 
 from plantwatch.arrays import Bools, Floats
-from plantwatch.config import Config, StrPath
+from plantwatch.config import Config, StrPath, load_config
+from plantwatch.durations import SECOND, exact_duration, rough_duration
 from plantwatch.errors import PlantwatchError, did_you_mean
 from plantwatch.history.names import folded
 from plantwatch.history.ordering import consume_in_order, in_order
-from plantwatch.history.reader import Batch, HistoryReader, open_history
+from plantwatch.history.reader import Batch, HistoryReader, Rows, open_history
 from plantwatch.history.recording import Recording
 from plantwatch.history.stepping import steps
 from plantwatch.progress import progress
 
+_FEWEST_GAPS = 10
 log = logging.getLogger(__name__)
 
 
 def read_history(
-    config: Config, sources: Sequence[StrPath], tags: Sequence[str] | None = None
+    config: Config | StrPath,
+    sources: Sequence[StrPath] | StrPath,
+    tags: Sequence[str] | None = None,
 ) -> Recording:
     """Whole files, end to end.
 
     `tags` defaults to the config's that are not ignored, or to all of the files' if it lists none.
     One that a file lacks is named in a warning, and is unknown there.
     """
+    config = load_config(config)
     readers = open_all(config, sources)
     if tags is None:
         listed = config.tags or tags_of(readers)
@@ -136,6 +141,7 @@ class _Wanted:
         reader, count = self.reader, len(self.found)
         columns = [n for n, tag in enumerate(self.tags) if tag in self.found]
         seen, marks, empty = np.zeros(count, bool), np.full(1, np.nan), True
+        batches = _noting_coarse_rows(config, batches, reader.name)
         for block in steps(config, [*self.found, *self.names[count:]], batches, reader.name):
             values, empty = block.values[:, :count], False
             if not seen.all():
@@ -201,6 +207,21 @@ class _Store:
             files,
             labels,
             unlabelled,
+        )
+
+
+def _noting_coarse_rows(config: Config, batches: Iterable[Batch], name: str) -> Iterator[Batch]:
+    """Warns of an export at a slower rate than the plant's, whose held values would look frozen."""
+    spacing = np.inf
+    for batch in batches:
+        if isinstance(batch, Rows) and len(gaps := np.diff(batch.times)) >= _FEWEST_GAPS:
+            spacing = min(spacing, float(np.quantile(gaps, 0.1)) / SECOND)
+        yield batch
+    if 1.5 * config.plant.period < spacing < np.inf:
+        log.warning(
+            "%s: its rows are %s apart, but [plant] period is %s, so most steps repeat a value or "
+            "are unknown; export it at that period, or train a config that has this one",
+            *(name, rough_duration(spacing), exact_duration(config.plant.period)),
         )
 
 
