@@ -23,18 +23,26 @@ if TYPE_CHECKING:
     from plantwatch.evaluation.evaluating import evaluate as evaluate
     from plantwatch.history.reading import read_history as read_history
     from plantwatch.initialise import init as init
+    from plantwatch.live.shelves import shelve as shelve
+    from plantwatch.live.shelves import unshelve as unshelve
     from plantwatch.live.sink import Sink as Sink
     from plantwatch.live.source import Source as Source
     from plantwatch.live.watch import watch as watch
     from plantwatch.promotion import compare_models as compare_models
     from plantwatch.promotion import promote as promote
+    from plantwatch.promotion import undo_promotion as undo_promotion
     from plantwatch.scoring import score as score
+    from plantwatch.scoring import score_recording as score_recording
     from plantwatch.settings import Settings as Settings
     from plantwatch.store import load_model as load_model
     from plantwatch.stretches import mark_normal as mark_normal
     from plantwatch.training_run import train as train
 
 _MODULES = {
+    "score_recording": "scoring",
+    "undo_promotion": "promotion",
+    "shelve": "live.shelves",
+    "unshelve": "live.shelves",
     "promote": "promotion",
     "compare_models": "promotion",
     "mark_normal": "stretches",

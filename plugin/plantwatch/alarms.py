@@ -18,6 +18,7 @@ from plantwatch.tracking import MOST_OPEN, Tracked, Wiring, follow, rank_tags
 _OFF_DELAY = 15.0  # seconds below the clearing level before an alarm ends; at least two steps
 _BRIDGED_GAP = 3600.0  # seconds; an alarm stays one alarm across a shorter gap
 _WARM_UP = 32  # steps that an alarm is held after such a gap, while windows fill again
+_SOON, _LONGEST_HOLD = 6, 32  # in off-delays
 _EVIDENCE = 3
 _BYSTANDER = 0.6  # blame for the other tags of a check, against 1 for the tag that it predicts
 _HEADLINES = {
@@ -30,7 +31,9 @@ class Alarms:
     def __init__(self, panel: Panel, tags: Sequence[str], period: float) -> None:
         self._panel = panel
         self._tags = tags
-        self._hold = max(2, math.ceil(_OFF_DELAY / period))
+        self._period = period
+        self._shortest_hold = max(2, math.ceil(_OFF_DELAY / period))
+        self._hold, self._ended = self._shortest_hold, -math.inf
         self._bridged = max(_BRIDGED_GAP, 10 * period) * SECOND
         self._gains = {name: 1 / panel.levels[name] for name in panel.voters}
         self._wiring = _wire(panel, tags)
@@ -91,6 +94,8 @@ class Alarms:
                     self._update(slot, active, peaks[:, slot], ratios, block, scores)
                 if slot in self._open and not state.age[slot]:
                     ended.append(replace(self._open.pop(slot), open=False))
+                    state.owner[state.owner == slot] = -1
+                    self._ended = ended[-1].last
         return ended
 
     def _shares(self, scores: Mapping[str, Scores], ratios: list[Floats]) -> Floats:
@@ -119,6 +124,7 @@ class Alarms:
         alarm = self._open.get(slot)
         if alarm is None:
             start, leader = int(block.times[rows[0]]), next(iter(suspects), "")
+            self._set_hold(start)
             alarm = Alarm(start, start, True, kind, 0.0, (), "", (), kind, leader)
         worst = int(rows[peaks[rows].argmax()])
         if peaks[worst] > alarm.peak:
@@ -133,12 +139,19 @@ class Alarms:
             explanation=" ".join(sentences),
         )
 
+    def _set_hold(self, start: int) -> None:
+        """An alarm that returns soon after the last one ended waits longer before it ends."""
+        soon = (start - self._ended) / SECOND < _SOON * self._hold * self._period
+        self._hold = (
+            min(2 * self._hold, _LONGEST_HOLD * self._shortest_hold)
+            if soon
+            else self._shortest_hold
+        )
+
     def _evidence(
         self, slot: int, row: int, ratios: Floats, block: Block, scores: Mapping[str, Scores]
     ) -> tuple[Evidence, ...]:
-        # An alarm that has just closed has let go of its checks.
-        owner = self._state.owner
-        broken = np.flatnonzero((ratios >= 1) & ((owner == slot) | (owner < 0)))
+        broken = np.flatnonzero((ratios >= 1) & (self._state.owner == slot))
         order = np.lexsort((-ratios[broken], ~self._wiring.violation[broken]))
         evidence = []
         for index in broken[order[:_EVIDENCE]]:
@@ -149,13 +162,15 @@ class Alarms:
         return tuple(evidence)
 
     def export_state(self) -> Arrays:
-        text = json.dumps({slot: asdict(alarm) for slot, alarm in self._open.items()})
+        alarms = {slot: asdict(alarm) for slot, alarm in self._open.items()}
+        text = json.dumps([self._hold, self._ended, alarms])
         return self._state._asdict() | {"alarms": np.frombuffer(text.encode(), np.uint8)}
 
     def restore_state(self, arrays: Arrays) -> None:
         self._state = Tracked(*(arrays[name].copy() for name in Tracked._fields))
         self._open = {}
-        for slot, entry in json.loads(arrays["alarms"].tobytes()).items():
+        self._hold, self._ended, alarms = json.loads(arrays["alarms"].tobytes())
+        for slot, entry in alarms.items():
             entry["suspects"] = tuple(entry["suspects"])
             entry["evidence"] = tuple(Evidence(**item) for item in entry["evidence"])
             self._open[int(slot)] = Alarm(**entry)

@@ -10,7 +10,7 @@ from plantwatch.detectors.training import Training
 
 _STRETCHES, _STRETCH_ROWS = 8, 1500
 _FEWEST_CORNERS = 20
-_FEWEST_MEANS = 150  # that coarsening must leave to train on
+_FEWEST_MEANS = 100  # that coarsening must leave to train on
 
 
 def interpolated_tags(training: Training) -> dict[str, float]:
@@ -55,7 +55,9 @@ def _rounding(values: Floats) -> float:
 
 def stride_for(spacings: dict[str, float], rows: int) -> int:
     """How many steps to average, so that live values are no rougher than the stored ones."""
-    return int(np.clip(round(max(spacings.values(), default=1)), 1, max(rows // _FEWEST_MEANS, 1)))
+    return int(
+        np.clip(round(2 * max(spacings.values(), default=0)), 1, max(rows // _FEWEST_MEANS, 1))
+    )
 
 
 def coarsened(training: Training, stride: int) -> Training:

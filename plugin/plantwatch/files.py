@@ -12,7 +12,7 @@ from plantwatch.errors import PlantwatchError
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `path` once the block ends without an error."""
-    if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
+    if os.path.exists(path) and not path.is_file() and not path.is_dir():  # a pipe or a device
         with path.open("wb") as stream:
             yield stream
         return
@@ -33,5 +33,6 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def refuse_to_overwrite(output: Path, *inputs: Path) -> None:
-    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+    # An input may be an address too long to be a path, which `Path.exists` would raise on.
+    if output.is_file() and any(os.path.exists(path) and output.samefile(path) for path in inputs):  # noqa: PTH110
         raise PlantwatchError(f"{output}: is an input of this command; choose another output")

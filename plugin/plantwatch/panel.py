@@ -35,10 +35,12 @@ class Panel:
             for column, check in enumerate(self.detectors[name].checks)
         ]
         peaks = [model.fitted[name].peaks for name in self.voters]
-        self.calibration = calibrate(np.hstack(peaks), model.seconds, model.false_alarms_per_month)
+        self.peaks = np.hstack(peaks)
+        """Bins of the history by votes."""
+        levels = calibrate(self.peaks, model.seconds, model.false_alarms_per_month)
         self.levels: dict[str, Floats] = {
             name: np.full(len(found.checks), np.inf) for name, found in self.detectors.items()
         }
         """By detector. Infinite for a check that is advisory here."""
         ends = np.cumsum([part.shape[1] for part in peaks])
-        self.levels |= zip(self.voters, np.split(self.calibration.levels, ends[:-1]), strict=True)
+        self.levels |= zip(self.voters, np.split(levels, ends[:-1]), strict=True)

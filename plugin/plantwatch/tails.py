@@ -14,6 +14,7 @@ import numpy as np
 
 from plantwatch.arrays import Floats
 
+FOLDS = 5  # contiguous parts of a history, each held out in turn
 _MOST_BINS = 200
 _SHORTEST_BIN = 8
 _HIGHEST = 10
@@ -52,7 +53,7 @@ class Tail:
 
     @classmethod
     def fit(cls, peaks: Floats, least_slope: Floats | float = 0.0) -> "Tail":
-        """`least_slope` is for squared peaks: a few bins can make a tail look shorter than it is."""
+        """`least_slope` is for squared peaks: a few bins can make a tail look too short."""
         scored = np.maximum(np.count_nonzero(~np.isnan(peaks), axis=0), 1)
         count = max(1, min(_HIGHEST, len(peaks) // 4))
         ordered = np.sort(np.nan_to_num(peaks).clip(0, 1e50), axis=0)

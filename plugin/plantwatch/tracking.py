@@ -78,7 +78,7 @@ def follow(
 
     `ratios` is rows by checks, each score over its level, and `plant` their maximum. `shares` is
     blame that detectors gave, or has no rows. It fills `alarm`, `suspects`, and `peaks` (rows by
-    slots: each open alarm's own score).
+    slots: each open alarm's own score). The caller frees the checks of an alarm that closed.
     """
     total = np.empty(state.blame.shape[1])
     for t in range(row, len(plant)):
@@ -101,9 +101,6 @@ def follow(
                     total[tag] = max(total[tag], state.blame[slot, tag] / state.most[slot])
             else:
                 changed, state.age[slot] = True, 0
-                for check in range(len(state.owner)):
-                    if state.owner[check] == slot:
-                        state.owner[check] = -1
         rank_tags(total, suspects[t])
         if changed:
             return t + 1

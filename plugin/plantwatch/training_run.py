@@ -10,8 +10,8 @@ import numpy as np
 from plantwatch.compression import coarsened, interpolated_tags, stride_for
 from plantwatch.config import Config, Entry, StrPath, load_config
 from plantwatch.coverage import coverage_of
-from plantwatch.detectors.training import FOLDS, Training
-from plantwatch.durations import MONTH, rough_duration
+from plantwatch.detectors.training import Training
+from plantwatch.doubts import doubts_about
 from plantwatch.errors import PlantwatchError, some_of
 from plantwatch.history.reading import read_history
 from plantwatch.history.recording import Recording
@@ -92,7 +92,11 @@ def fit_model(config: Config, recording: Recording, detector: str | None = None)
     if not panel.votes:
         causes = "".join(f"\n{note}" for note in notes[:10])
         raise PlantwatchError(f"{config.path}: this history gives nothing to check{causes}")
-    return replace(model, coverage=coverage_of(model, panel), notes=notes + _doubts(model, panel))
+    return replace(
+        model,
+        coverage=coverage_of(model, panel),
+        notes=notes + doubts_about(model, panel, recording, config.plant.timezone),
+    )
 
 
 def _verdicts(config: Config, training: Training) -> list[Verdict]:
@@ -113,21 +117,3 @@ def _fit(entry: Entry, training: Training, notes: list[str]) -> Fitted:
         peaks.add(row, scores)
     notes += [f"{entry.plugin.name}: {note}" for note in fit.notes]
     return Fitted(fit.parameters, fit.arrays, peaks.values)
-
-
-def _doubts(model: Model, panel: Panel) -> list[str]:
-    """Why the false-alarm figure may not be met."""
-    doubts = []
-    interval = MONTH / model.false_alarms_per_month
-    if model.seconds < interval:
-        doubts.append(
-            f"The history is too short to confirm one false alarm in {rough_duration(interval)}: it "
-            f"spans {rough_duration(model.seconds)}, so the limits are extrapolated."
-        )
-    if panel.calibration.surprises > max(1, model.seconds / interval):
-        doubts.append(
-            f"The history shifts too much to support the false-alarm figure: "
-            f"{panel.calibration.surprises} of its {FOLDS} parts look abnormal to the others. "
-            "Train on a history that shows each way of operating several times."
-        )
-    return doubts

@@ -11,7 +11,7 @@ from plantwatch.commands.arguments import config_argument
 @config_argument
 @click.option("--invariants", is_flag=True, help="List the model's invariants instead.")
 def command(config: Path, invariants: bool) -> None:
-    """List what guards each tag in the newest model, and the smallest offset that it would catch."""
+    """List what guards each tag, and the smallest offset that would be caught."""
     from plantwatch.store import load_model
 
     model = load_model(config)

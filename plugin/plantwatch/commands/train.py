@@ -53,9 +53,13 @@ def _summarise(model: "Model") -> None:
     checks = ", ".join(f"{len(one.checks)} {name}" for name, one in model.detectors.items())
     click.echo(f"History:    {rough_duration(model.seconds)} of {len(model.tags)} tags")
     click.echo(f"Invariants: {kinds or 'none'}")
-    for verdict in model.verdicts:
-        if verdict.status != "accepted":
+    left_out = [verdict for verdict in model.verdicts if verdict.status != "accepted"]
+    for verdict in left_out:
+        if verdict.invariant.origin == "typed":
             click.echo(f"  {verdict.status} {verdict.invariant.name}: {verdict.reason}")
+    if rest := Counter(one.status for one in left_out if one.invariant.origin != "typed"):
+        counts = ", ".join(f"{count} {status}" for status, count in rest.items())
+        click.echo(f"  also proposed: {counts}; `plantwatch coverage --invariants` says why")
     click.echo(f"Checks:     {checks}")
     related = sum(entry.related for entry in model.coverage)
     click.echo(

@@ -15,12 +15,12 @@ from plantwatch.invariants.equation import Term
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.terms import TermTable
 from plantwatch.profile import Profile
+from plantwatch.tails import FOLDS
 
 if TYPE_CHECKING:
     from plantwatch.config import Config
     from plantwatch.history.recording import Recording
 
-FOLDS = 5
 BLOCK_ROWS = 512
 
 

@@ -39,7 +39,7 @@ def weigh(y: Floats, x: Floats, own: Bools) -> Evidence:
     held, held_base = held_out_residuals(y, x), held_out_residuals(y, x[own])
     left, base = (y - predict(least_squares(y, part), part) for part in (x, x[own]))
     series = np.array([held, held_base, base, base - left])
-    skill, significance = -np.inf, 0.0
+    skill, significance, contradicted = -np.inf, 0.0, []
     while skill == -np.inf or series.shape[1] >= _FEWEST_BLOCKS:
         error, held_plain, plain, explained = series
         z = max(_significance(*pair, len(x)) for pair in (series[2:], _whitened(plain, explained)))
@@ -47,13 +47,14 @@ def weigh(y: Floats, x: Floats, own: Bools) -> Evidence:
             # A baseline fitted elsewhere is needlessly bad for a drifting target.
             skill = max(skill, min(_skill(error, held_plain), _skill(error, plain)))
         significance = max(significance, z)
+        contradicted.append(_contradicted(np.diff(plain), np.diff(explained)))
         series = series[:, : series.shape[1] // 4 * 4].reshape(4, -1, 4).mean(axis=2)
     parts = folds(len(y))
     return Evidence(
         skill,
         _skill(left, base),
         significance,
-        _contradicted(np.diff(plain), np.diff(explained)),
+        any(contradicted[-2:]),
         np.array([np.mean(held[fold] ** 2) for fold in parts]),
         sum(_skill(held[fold], held_base[fold]) < -1e-6 for fold in parts),
         float(base.var()),

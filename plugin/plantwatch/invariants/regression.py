@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from plantwatch.arrays import Floats
-from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.detectors.training import Training
 from plantwatch.invariants.equation import Equation
+from plantwatch.tails import FOLDS
 
 _SAMPLE_CELLS = 20_000_000
 _RANK_TOLERANCE = 1e-11

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from plantwatch.arrays import Bools, Floats, Ints
-from plantwatch.detectors.training import FOLDS
+from plantwatch.tails import FOLDS
 
 _MOST_TERMS = 6
 _TRIED = 8  # of the best-fitting candidates, at each step

@@ -11,13 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from plantwatch.arrays import Floats
-from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.detectors.training import Training
 from plantwatch.errors import did_you_mean
 from plantwatch.invariants.evidence import SIGNIFICANT, Evidence, independent_samples, weigh
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.regression import folds, least_squares, rows_for, samples
 from plantwatch.invariants.verdict import Coefficient, Status, Verdict
 from plantwatch.progress import progress
+from plantwatch.tails import FOLDS
 
 _ROWS_PER_TERM = 10
 _FEWEST_CHANGES = 10

@@ -10,6 +10,7 @@ from plantwatch.detectors.contract import Detector, Fit, Scores
 from plantwatch.detectors.limits.frozen import Frozen
 from plantwatch.detectors.limits.guard import Guard
 from plantwatch.detectors.limits.ranges import Ranges, States
+from plantwatch.detectors.limits.rates import Rates
 from plantwatch.detectors.limits.repeats import Repeats
 from plantwatch.detectors.limits.rules import Rules
 from plantwatch.detectors.resolution import cold_rounding, rounding_table, track_rounding
@@ -17,7 +18,7 @@ from plantwatch.detectors.training import Training
 from plantwatch.progress import progress, track
 from plantwatch.store import under
 
-GUARDS: tuple[type[Guard], ...] = (Ranges, States, Frozen, Repeats, Rules)
+GUARDS: tuple[type[Guard], ...] = (Ranges, States, Rates, Frozen, Repeats, Rules)
 
 
 class Limits(Detector):

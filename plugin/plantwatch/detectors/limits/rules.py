@@ -11,7 +11,8 @@ import numpy as np
 from plantwatch.arrays import Arrays, Floats, Ints, compiled
 from plantwatch.detectors.contract import Check
 from plantwatch.detectors.limits.guard import Guard, without_each
-from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.detectors.training import Training
+from plantwatch.tails import FOLDS
 
 _FEWEST_SWITCHES = 10
 _MOST_SWITCHES = 1000
@@ -19,7 +20,7 @@ _ROWS = 2000
 _TIGHT = 0.5  # the tag's spread at the switches, against its spread while waiting for them
 _MARGIN = 0.1  # of that latter spread
 _EARLY = 3.0  # margins
-_FADE = 0.95  # of an early switch's score, each step until the state switches back
+_FADE = 0.93  # of an early switch's score, each step until the state switches back
 
 
 class Rules(Guard):

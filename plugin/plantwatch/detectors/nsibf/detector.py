@@ -19,8 +19,9 @@ from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.nsibf.search import search
 from plantwatch.detectors.nsibf.settings import NsibfSettings, Score
 from plantwatch.detectors.nsibf.system import System
-from plantwatch.detectors.training import BLOCK_ROWS, FOLDS, Training
+from plantwatch.detectors.training import BLOCK_ROWS, Training
 from plantwatch.progress import track
+from plantwatch.tails import FOLDS
 
 _POOLED_STEPS = (1, 4, 16)
 _QUANTILE = 0.995  # of held-out scores: a check's own limit

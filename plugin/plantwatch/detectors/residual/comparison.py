@@ -3,8 +3,8 @@
     deviation = observed - expected, less the slack
 
 The slack is what coarser rounding than in training could explain, plus an allowance for terms
-outside the range that training knows well. There a fit is only a guess, so the allowance is all that
-the term adds out there, as much again in proportion to the target's range, and grows like a square.
+outside the range that training knows well. There a fit is only a guess, so the allowance is
+all that the term adds out there, and its share of the target's range too, and grows like a square.
 """
 
 from collections.abc import Sequence

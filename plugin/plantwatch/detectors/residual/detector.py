@@ -1,7 +1,7 @@
 """The `residual` detector: each invariant with fixed coefficients, on several time scales.
 
-A tag that no equation predicts well would go unwatched, so each is also compared with its own usual
-level and its own usual motion. Those checks know no physics, and only call the plant unfamiliar.
+A tag that no equation predicts well would go unwatched, so each steady one is also compared with
+its own usual level. Those checks know no physics, and only call the plant unfamiliar.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ from plantwatch.detectors.residual.transients import calm, cold_motion
 from plantwatch.detectors.resolution import cold_rounding, rounding_table, track_rounding
 from plantwatch.detectors.training import Training
 from plantwatch.errors import some_of
-from plantwatch.invariants.equation import Equation, over, parse_equation, tag
+from plantwatch.invariants.equation import Equation, parse_equation, tag
 
 _STEADY = 0.5  # a tag that wanders more than this has no usual level
 _DRIFTING = 0.85  # of the slowest limit
@@ -40,7 +40,6 @@ class Residual(Detector):
                 [one.name, one.equation, one.description] for one in training.invariants
             ],
             "levels": names[profile.lively & (training.wander < _STEADY)].tolist(),
-            "motions": names[profile.lively].tolist(),
         }
         arrays, by_fold = fit_equations(_watched(parameters)[1], training)
         comparison = cls(training.tags, parameters, arrays)._comparison
@@ -77,9 +76,7 @@ class Residual(Detector):
         if equation.terms:
             seen = f"{equation.target} is {observed:.5g}, expected {expected:.5g}{lasting}"
             return f"{equation} is broken: {seen}. {description}".rstrip()
-        if equation.target.op == "tag":
-            return f"{equation.target} is {observed:.5g}, usually about {expected:.5g}{lasting}."
-        return f"{equation.tags[0]} moves more than in training, now by {observed:.3g} in a step."
+        return f"{equation.target} is {observed:.5g}, usually about {expected:.5g}{lasting}."
 
     def detectable_offsets(self) -> Iterable[tuple[int, str, float]]:
         offsets, gains = (
@@ -104,11 +101,9 @@ def _watched(parameters: dict[str, Any]) -> tuple[list[Check], list[Equation]]:
     for name, text, description in parameters["invariants"]:
         equations.append(equation := parse_equation(text))
         checks.append(Check(name, equation.tags, description, str(equation)))
-    for aspect in ("level", "motion"):
-        for name in parameters[f"{aspect}s"]:
-            equations.append(
-                Equation(tag(name) if aspect == "level" else over("d", tag(name), 1), ())
-            )
-            description = f"{name} keeps its usual {aspect}."
-            checks.append(Check(f"{name} {aspect}", (name,), description, kind="unfamiliar"))
+    for name in parameters["levels"]:
+        equations.append(Equation(tag(name), ()))
+        checks.append(
+            Check(f"{name} level", (name,), f"{name} keeps its usual level.", "", "unfamiliar")
+        )
     return checks, equations

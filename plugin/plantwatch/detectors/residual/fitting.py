@@ -6,9 +6,10 @@ import numpy as np
 
 from plantwatch.arrays import Arrays, Bools, Floats
 from plantwatch.detectors.residual.sensitivity import sensitivities
-from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.detectors.training import Training
 from plantwatch.invariants.equation import Equation
 from plantwatch.invariants.regression import folds, least_squares, predict, rows_for, samples
+from plantwatch.tails import FOLDS
 
 OUTLYING = 6.0  # root mean squares; rows further out than this are left out of a second fit
 _PROBES = 64
@@ -32,6 +33,8 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
             kept = np.delete(sample, fold, 1)[:, np.delete(usual, fold)]
             fit[n, 0] = least_squares(kept[0], kept[1:])
             fit[n, 1:] = _familiar(kept)
+        # What only one fold visited was never tested against a fit from elsewhere.
+        fit[-1, 1], fit[-1, 2] = fit[:, 1].max(axis=0), fit[:, 2].min(axis=0)
         fits.append(fit)
         gains += sensitivities(equation, fit[-1, 0], probes, training.columns).values()
         floors.append(_floor(equation, sample[0, usual], training))

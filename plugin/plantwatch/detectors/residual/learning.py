@@ -16,9 +16,10 @@ from plantwatch.detectors.residual.transients import (
     fit_transient,
     motion_of,
 )
-from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.detectors.training import Training
 from plantwatch.invariants.regression import folds, rows_for
 from plantwatch.progress import progress
+from plantwatch.tails import FOLDS
 
 
 class Rehearsal:

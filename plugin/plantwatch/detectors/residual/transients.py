@@ -22,7 +22,7 @@ def cold_motion(checks: int) -> Floats:
 
 @compiled
 def motion_of(expected: Floats, rates: Floats, usual: Floats, state: Floats) -> Floats:
-    """Squared, and checks by rows like `expected`. The unknown past counts as a large but `usual` motion."""
+    """Squared, and checks by rows. The unknown past counts as a large but `usual` motion."""
     motion = np.zeros(expected.shape)
     for check in range(len(expected)):
         rate, average, cold = rates[check], state[0, check], state[1, check]

@@ -26,10 +26,11 @@ from plantwatch.detectors.ssr.limits import (
 from plantwatch.detectors.ssr.regression import FILLED, INTERCEPT, SLOPES, SSR, memory_size, slide
 from plantwatch.detectors.ssr.settings import SsrSettings
 from plantwatch.detectors.ssr.windows import Choice, choose_windows, columns_of
-from plantwatch.detectors.training import FOLDS, Training
+from plantwatch.detectors.training import Training
 from plantwatch.durations import rough_duration
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.terms import TermTable
+from plantwatch.tails import FOLDS
 
 _FIELDS = ("ssr", "z", "expected", "observed", *(f"coefficient_{n}" for n in range(1, 5)))
 _SCORE, _SSR, _Z, _EXPECTED, _OBSERVED, _COEFFICIENTS = range(6)
@@ -144,24 +145,24 @@ class Ssr(Detector):
 def _notes(
     invariants: Sequence[Invariant], outcomes: Sequence[Choice | str], period: float
 ) -> list[str]:
-    """A line for each invariant that someone stated. Mined ones are many, so they are counted."""
+    """A line for each invariant that someone typed. The others are many, so they are counted."""
     notes, windows, dropped = [], [], defaultdict(list)
     for invariant, outcome in zip(invariants, outcomes, strict=True):
-        if isinstance(outcome, str) and invariant.origin == "mined":
+        if isinstance(outcome, str) and invariant.origin != "typed":
             dropped[outcome.partition(" (")[0]].append(invariant.name)
         elif isinstance(outcome, str):
             notes.append(f"Dropped {invariant.name}: {outcome}.")
-        elif invariant.origin == "mined":
+        elif invariant.origin != "typed":
             windows.append(outcome.window * period)
         else:
             span = rough_duration(outcome.window * period)
             notes.append(f"{invariant.name} has a window of {span} ({outcome.window} steps).")
     if windows:
         spans = " to ".join(dict.fromkeys(map(rough_duration, (min(windows), max(windows)))))
-        notes.append(f"Kept {len(windows)} of the mined invariants, with windows of {spans}.")
+        notes.append(f"Kept {len(windows)} mined or extracted invariants, with windows of {spans}.")
     for reason, names in dropped.items():
         shown = ", ".join(names[:_NAMES_SHOWN]) + "..." * (len(names) > _NAMES_SHOWN)
-        notes.append(f"Dropped {len(names)} of the mined invariants ({shown}): {reason}.")
+        notes.append(f"Dropped {len(names)} mined or extracted invariants ({shown}): {reason}.")
     return notes
 
 
