@@ -7,33 +7,37 @@ SECOND = 1_000_000_000  # in nanoseconds, the unit of every timestamp
 MONTH = 30 * 86400.0  # in seconds
 _UNITS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0, "ms": 0.001}
 _SPELLINGS = {
-    "day": "d",
-    "days": "d",
-    "hr": "h",
-    "hour": "h",
-    "hours": "h",
-    "m": "min",
-    "minute": "min",
-    "minutes": "min",
-    "sec": "s",
-    "second": "s",
-    "seconds": "s",
-    "": "s",
+    "w week weeks": 7 * _UNITS["d"],
+    "d day days": _UNITS["d"],
+    "h hr hrs hour hours": _UNITS["h"],
+    "m min mins minute minutes": _UNITS["min"],
+    "s sec secs second seconds": _UNITS["s"],
+    "ms msec millisecond milliseconds": _UNITS["ms"],
 }
+_SECONDS_IN = {word: size for words, size in _SPELLINGS.items() for word in words.split()}
+_AMOUNT = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
+_PART = re.compile(rf"({_AMOUNT})\s*([a-z]+)\s*")
+_MOST_CHARACTERS = 60
 _LONGEST = 100 * 365 * 86400.0
 
 
 def parse_duration(text: object) -> float:
-    """Seconds in a number, or in a number with a unit.
+    """Seconds in a number, in numbers with units, or in hours:minutes:seconds.
 
     >>> parse_duration("3 min"), parse_duration("500ms"), parse_duration(2)
     (180.0, 0.5, 2.0)
+    >>> parse_duration("1h 30min"), parse_duration("00:01:30")
+    (5400.0, 90.0)
     """
-    match = re.fullmatch(r"(\d+\.?\d*(?:e-?\d+)?)\s*([a-z]*)", str(text).strip().lower())
-    unit = _SPELLINGS.get(match[2], match[2]) if match else None
-    if not match or unit not in _UNITS:
+    written = str(text).strip()
+    if re.search(r"\d\s*M$", written):
+        raise ValueError(f'{text!r} could be minutes or months; write "min", or days as in "30d"')
+    spelt = re.sub(r"^(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$", r"\1h\2min\3s", written.lower())
+    spelt += "s" if re.fullmatch(_AMOUNT, spelt) else ""
+    parts = _PART.findall(spelt) if len(spelt) <= _MOST_CHARACTERS else []
+    if not parts or _PART.sub("", spelt) or any(unit not in _SECONDS_IN for _, unit in parts):
         raise ValueError(f'{text!r} is not a length of time such as "500ms", "1s", "5min" or "2h"')
-    seconds = float(match[1]) * _UNITS[unit]
+    seconds = sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
     if seconds > _LONGEST:
         raise ValueError(f"{text!r} is longer than a hundred years")
     return seconds

@@ -1,7 +1,9 @@
 """The base of every typed table in a TOML file, and how mistakes in one are reported."""
 
+import os
+import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -20,11 +22,43 @@ from plantwatch.errors import PlantwatchError, did_you_mean
 
 LARGEST_FILE = 32 * 2**20
 _MISTAKES_SHOWN = 10
+_NOT_TOML = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".xls", ".pdf", ".docx")
+_WINDOWS_PATH = "write a Windows path in single quotes, as in 'C:\\plant\\ca.pem'"
+_QUOTE_NAME = 'put a name with a space, a dot or other odd characters in quotes, as in "Tank 1.PV"'
+# What people most often type wrongly: the parser's complaint, the line's pattern, and the cure.
+_SLIPS = [
+    ("Cannot declare", "", "a [table] stands once, so add these keys to the first"),
+    ("Cannot overwrite", "", "this key is given twice"),
+    ("", r"^\s*```", "remove the lines of backticks"),
+    ("", r"^\s*(;|//|REM )", "a comment starts with #"),
+    ("", "[\u201c\u201d\u2018\u2019]", "replace the curly quotes with straight ones"),
+    ("", "\xa0", "replace the non-breaking space with a plain one"),
+    ("", r"\\", _WINDOWS_PATH),
+    ("", r"=\s*-?\d+,\d", "write a number with a decimal point, and no commas"),
+    ("", r"\{[^}]*$", "keep { ... } on one line"),
+    ("Expected '='", r"^[^=]*$|^\s*\w+:\s", "write key = value"),
+    ("Expected '='|Invalid statement|Invalid initial", r"^[^=]+=", _QUOTE_NAME),
+    ("Illegal character '.n'|Unterminated string", "", "a closing quote is missing"),
+    (
+        "Invalid value|Expected newline|Unclosed",
+        r"=\s*[^\s\"'\[]",
+        'text needs quotes, as in period = "1s", and true and false are lower case',
+    ),
+]
+_CAUSES = {
+    "missing": "this key is required",
+    "model_type": "should be a table, such as { key = value }",
+    "dict_type": "should be a table: { key = value }, or a [table] in single brackets",
+    "list_type": "should be a list: [a, b], or a [[table]] in double brackets",
+}
 
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
+    if re.search(r"[\0-\x1f]", str(path)):  # in double quotes, "data\new" holds a line break
+        raise ValueError(_WINDOWS_PATH)
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    # A config that was typed on Windows often runs on Linux.
+    return folder / os.path.expanduser(str(path).replace("\\", "/"))  # noqa: PTH111 - never raises
 
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
@@ -78,6 +112,12 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in _NOT_TOML:
+        raise PlantwatchError(
+            f"{path}: a .toml file is wanted here; in a command, the config comes first"
+        )
+    if not os.path.exists(path) and os.path.exists(f"{path}.txt"):  # noqa: PTH110 - never raises
+        raise PlantwatchError(f"{path}: no such file, but there is a {path.name}.txt; rename it")
     text = read_text(path)
     try:
         return tomllib.loads(text)
@@ -88,17 +128,12 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _hint(text: str, error: ValueError) -> str:
-    """What people most often type wrongly on the line that the parser stopped at."""
+    """The likely cure for the line at fault, which is never quoted: it may hold a secret."""
     number = str(error).rpartition("at line ")[2].partition(",")[0]
-    line = text.split("\n")[int(number) - 1] if number.isdigit() else ""
-    if "\\" in line:
-        return "; write a Windows path in single quotes, as in 'C:\\plant\\ca.pem'"
-    if any(mark in line for mark in "\u201c\u201d\u2018\u2019"):
-        return "; replace the curly quotes with straight ones"
-    if "\xa0" in line:
-        return "; replace the non-breaking space with a plain one"
-    if "Invalid value" in str(error):
-        return '; text needs quotes, as in period = "1s", and true and false are lower case'
+    line = text.split("\n")[int(number) - 1 if number.isdigit() else -1][:1000]
+    for complaint, pattern, cure in _SLIPS:
+        if re.match(complaint, str(error)) and re.search(pattern, line):
+            return f"; {cure}"
     return ""
 
 
@@ -109,16 +144,18 @@ def parse_table(model: type[_Model], table: object, path: Path, place: str = "")
     except ValidationError as error:
         lines = []
         for mistake in error.errors()[:_MISTAKES_SHOWN]:
-            cause = mistake["msg"].removeprefix("Value error, ")
-            if mistake["type"] == "missing":
-                cause = "this key is required"
-            elif mistake["type"] == "model_type":
-                cause = "should be a table, such as { key = value }"
-            elif mistake["type"] == "list_type":
-                cause = "should be a list: [a, b], or a [[table]] in double brackets"
-            key = _key(place, mistake["loc"])
+            key, cause = _key(place, mistake["loc"]), _cause(mistake)
             lines.append(f"{path}: {key}: {cause}" if key else f"{path}: {cause}")
         raise PlantwatchError("\n".join(lines)) from None
+
+
+def _cause(mistake: Mapping[str, Any]) -> str:
+    cause: str = _CAUSES.get(mistake["type"], mistake["msg"].removeprefix("Value error, "))
+    stray = cause.startswith("unknown key") and "did you mean" not in cause
+    if mistake["loc"][-2:-1] == ("tags",):
+        dotted = stray or (mistake["type"] == "string_type" and isinstance(mistake["input"], dict))
+        return f"{cause}; {_QUOTE_NAME}" if dotted else cause
+    return f"{cause}; a key belongs to the last [table] above it" if stray else cause
 
 
 def _key(place: str, location: Sequence[int | str]) -> str:

@@ -76,7 +76,7 @@ class Reader:
         blocks = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
         assert blocks
         for language, text in blocks:
-            if language == "csv":  # the page has named it just before
+            if language == "csv":  # the commands above it need it
                 Path("faults.csv").write_text(text)
         for language, text in blocks:
             if language == "sh":

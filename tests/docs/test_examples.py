@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,17 @@ def test_python(reader):
     reader.follow("docs/python.md")
     assert "P1_LIT01" in reader.names["summary"].alarms[0].suspects
     assert len(reader.names["scores"]) == 3600
+
+
+def test_history_report_and_evaluation(reader):
+    for name in ("last-week.csv", "june.csv"):
+        shutil.copy("april.csv", name)
+    shutil.copy("march.csv", "july.csv")
+    Path("incidents.csv").write_text("start,end\n2024-04-02 08:30,2024-04-02 08:40\n")
+    for page in ("history", "report", "evaluation"):
+        reader.follow(f"docs/{page}.md")
+    assert "3,600 steps" in reader.said["report"]
+    assert '"attacks": 1,' in reader.said["evaluate"]
 
 
 @pytest.mark.parametrize(

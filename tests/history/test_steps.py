@@ -144,3 +144,12 @@ def test_a_plugin_reads_a_url_scheme(configure):
     ) as e:
         read_history(configure(), ["count://user:secret@host"])
     assert "secret" not in str(e.value)
+
+
+@pytest.mark.parametrize(("spacing", "warned"), [(1, False), (10, True)])
+def test_an_export_slower_than_the_period_is_named(tmp_path, caplog, spacing, warned):
+    (tmp_path / "plant.toml").write_text("[plant]\nperiod = 1\n")
+    rows = "".join(f"{1_700_000_000 + spacing * n},{n}\n" for n in range(50))
+    (tmp_path / "a.csv").write_text("time,level\n" + rows)
+    read_history(tmp_path / "plant.toml", tmp_path / "a.csv")
+    assert ("its rows are 10 s apart, but [plant] period is 1s" in caplog.text) == warned

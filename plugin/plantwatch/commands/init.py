@@ -1,5 +1,6 @@
 """`plantwatch init`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,8 @@ def command(
     HISTORY is CSV, Parquet or xlsx, with a column a tag or a row a value. The options from
     --date-order on become the [history] table. Use one only when a message asks for it.
     """
+    from subprocess import list2cmdline
+
     from plantwatch.durations import exact_duration
     from plantwatch.initialise import init
 
@@ -54,10 +57,12 @@ def command(
         history, output, name=name, period=period, timezone=timezone, settings=settings, force=force
     )
     ignored = sum(tag.ignore for tag in config.tags.values())
+    used = len(config.tags) - ignored
     click.echo(
-        f"Wrote {output}: {len(config.tags) - ignored:,} tags, one step every "
+        f"Wrote {output}: {used:,} tag{'s' * (used != 1)}, one step every "
         f"{exact_duration(config.plant.period)}."
         + (f" Ignored for having no numbers: {ignored:,}." if ignored else "")
     )
     files = [file if Path(file).exists() else "HISTORY" for file in history]  # a URL may be secret
-    click.echo("Next: " + shlex.join(["plantwatch", "train", str(output), *files]))
+    join = list2cmdline if os.name == "nt" else shlex.join  # cmd.exe knows no single quotes
+    click.echo("Next: " + join(["plantwatch", "train", str(output), *files]))

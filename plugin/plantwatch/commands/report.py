@@ -20,4 +20,5 @@ def command(config: Path, history: str, output: Path, detector: str | None) -> N
 
     findings = report(config, history, output, detector=detector)
     steps, count = len(findings.score), len(findings.alarms)
-    click.echo(f"Wrote {output}: {steps:,} steps, {count} alarm{'s' * (count != 1)}", err=True)
+    summary = f"{steps:,} step{'s' * (steps != 1)}, {count} alarm{'s' * (count != 1)}"
+    click.echo(f"Wrote {output}: {summary}", err=True)

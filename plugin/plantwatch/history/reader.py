@@ -18,6 +18,13 @@ from plantwatch.config import Config, StrPath
 from plantwatch.errors import PlantwatchError
 from plantwatch.live.source import Updates
 
+_NOT_HISTORY = {
+    ".toml": "a config",
+    ".pdf": "a document, for `plantwatch extract`",
+    ".docx": "a document, for `plantwatch extract`",
+    ".zip": "an archive, so unpack it",
+}
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -72,6 +79,11 @@ def open_history(config: Config, source: StrPath) -> HistoryReader:
     if plugin is None:
         if rest.startswith("//") and len(scheme) > 1:
             raise PlantwatchError(f"no installed plugin reads history from {scheme}: addresses")
-        plugin = readers.get(Path(name).suffix.lower(), readers[".csv"])
+        suffix = Path(name).suffix.lower()
+        if suffix in _NOT_HISTORY and suffix not in readers:
+            raise PlantwatchError(
+                f"{name}: this is {_NOT_HISTORY[suffix]}; history is CSV, Parquet or a workbook"
+            )
+        plugin = readers.get(suffix, readers[".csv"])
     reader: HistoryReader = plugin.load()(name, config)
     return reader
