@@ -26,10 +26,11 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def boiler(start, hours):
-    start = int(np.datetime64(start, "ns").astype(np.int64))
-    whole = simulate_boiler(hours * 3600, seed=1, start=start).recording
-    columns = [whole.tags.index(tag) for tag in KEPT]
-    return replace(whole, tags=KEPT, values=whole.values[:, columns], labels=None)
+    """The first hours of one two-hour run, moved to `start`."""
+    whole, rows = simulate_boiler(7200, seed=1).recording, hours * 3600
+    times = np.datetime64(start, "ns").astype(np.int64) + np.arange(rows) * 10**9
+    values = whole.values[:rows, [whole.tags.index(tag) for tag in KEPT]]
+    return replace(whole, tags=KEPT, times=times, values=values, labels=None, unlabelled=None)
 
 
 def write_manual(path):
