@@ -12,6 +12,7 @@ from plantwatch import load_config
 from plantwatch.detectors.training import Training
 from plantwatch.history.reading import read_history
 from plantwatch.invariants.invariant import Invariant
+from plantwatch.invariants.regression import held_out_residuals, samples
 
 FIRST_HOUR, EVERY_100S = "hai/20.07-train1-first-hour.csv", "hai/20.07-train1-every-100s.csv"
 PERIODS = {
@@ -65,21 +66,40 @@ def covered(invariants):
     )
 
 
-def distinct(invariants):
-    """Those that restate no others, by a strict rule that ignores the form of an equation.
+def working_tags(equation, training):
+    """The equation's tags, less those of terms that remove under a tenth of the error left."""
+    (sample,) = samples([equation], training, 20_000)
+    y, *x = sample[:, ~np.isnan(sample).any(axis=0)]
+
+    def error(kept):
+        return np.sum(held_out_residuals(y, np.array(x)[kept]) ** 2)
+
+    kept = list(range(len(x)))
+    foreign = [n for n in kept if not set(equation.terms[n].tags) <= set(equation.target.tags)]
+    while len(foreign) > 1:
+        without, idlest = min((error([k for k in kept if k != n]), n) for n in foreign)
+        if error(kept) < 0.9 * without:
+            break
+        kept.remove(idlest)
+        foreign.remove(idlest)
+    return {*equation.target.tags, *(tag for n in kept for tag in equation.terms[n].tags)}
+
+
+def distinct(invariants, training):
+    """How many restate no others, by a strict rule that ignores the form of an equation.
 
     Going from few tags to many, an invariant counts only if it joins tags that no chain of counted
-    invariants joins already. So a lag, a signal's other unit, or A ~ C after A ~ B and B ~ C adds
-    nothing.
+    invariants joins already. So a lag, a signal's other unit, an idle extra term, or A ~ C after
+    A ~ B and B ~ C adds nothing.
     """
-    groups, counted = {}, []
-    for invariant in sorted(invariants, key=lambda one: len(one.parsed.tags)):
-        touched = {groups.get(tag, frozenset([tag])) for tag in invariant.parsed.tags}
+    groups, count = {}, 0
+    for tags in sorted((working_tags(one.parsed, training) for one in invariants), key=len):
+        touched = {groups.get(tag, frozenset([tag])) for tag in tags}
         if len(touched) > 1:
             joined = frozenset().union(*touched)
             groups.update(dict.fromkeys(joined, joined))
-            counted.append(invariant)
-    return counted
+            count += 1
+    return count
 
 
 def drifting_tags(rng, rows=3000, count=40):
