@@ -1,4 +1,7 @@
+import shutil
 import struct
+import subprocess
+import sys
 import time
 from dataclasses import replace
 
@@ -10,7 +13,7 @@ from plantwatch.history.recording import Recording
 from plantwatch.live.comparison import judge
 from plantwatch.store import load_model
 from plantwatch_simulators.replay.player import Replay
-from servers import free_port
+from servers import Server, free_port
 
 
 def modbus(port, flow="40003"):
@@ -29,6 +32,20 @@ def test_check_shows_the_load_and_connects_to_nothing(rig, run):
     assert not (rig.folder / "plant.models/live.txt").exists()
     output = run("check", rig.path, "--connect", "--wait", "0.5", code=1).output
     assert output.count("cannot connect") == 2
+
+
+@pytest.mark.parametrize("trained", [True, False])
+def test_check_imports_nothing_heavy(rig, trained):
+    nowhere = Server(rig.folder)
+    nowhere.url = f"http://127.0.0.1:{nowhere.port}"
+    rig.configure(modbus(free_port()) + rig.mqtt(nowhere) + rig.influx(nowhere))
+    if not trained:
+        shutil.rmtree(rig.folder / "plant.models")
+    command = [sys.executable, "-X", "importtime", "-m", "plantwatch", "check", rig.path]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "pymodbus" in imported or "paho" in imported
+    assert not imported & {"numba", "scipy", "pandas"}
 
 
 def test_connect_shows_live_values_and_finds_swapped_words(rig, run, influxdb):

@@ -86,7 +86,7 @@ def test_a_watch_writes_the_schema_up_to_its_last_step(rig, database):
         wanted = dict.fromkeys(measurement.numbers, "float") | dict.fromkeys(
             measurement.texts, "string"
         )
-        assert wanted.keys() - found.keys() <= {"unit", "description"}
+        assert wanted.keys() <= found.keys()
         assert all(found.get(name, kind) == kind for name, kind in wanted.items())
 
 
@@ -131,6 +131,14 @@ def test_any_name_stays_one_name_and_any_number_is_exact_or_left_out(database):
         )
     kinds = [point["kind"] for point in database.query("SELECT kind FROM plantwatch_alarm")]
     assert kinds == [name if name == " " else " ".join(name.split()) for name in names]
+
+
+def test_an_empty_batch_is_never_sent(tmp_path):
+    nothing = Series(["m"]).lines(np.arange(1), np.arange(1), ["value"], np.array([np.nan]))
+    absent = sink_for(InfluxDB(tmp_path))  # never started, so whatever is sent fails
+    absent.deliver(nothing)
+    with pytest.raises(PlantwatchError, match="cannot connect"):
+        absent.deliver(b"m value=1\n")
 
 
 def test_a_refused_point_is_counted_and_blocks_no_other(rig, database):

@@ -182,6 +182,16 @@ def test_a_shelved_probe_is_quiet_and_an_attack_elsewhere_still_alarms(rig, run)
     assert (attack.start, attack.suspects[0]) == (rig.times[400], "pressure")
 
 
+def test_a_dead_probe_is_stale_until_it_is_shelved(rig, run):
+    rig.values[:, [FLOW, PRESSURE]] = np.nan
+    with rig.watching() as sink:
+        rig.send(0, 10)
+        sink.health_where(lambda health: health.steps and "flow" in health.stale)
+        run("shelve", rig.path, "flow", "--reason", "probe is dead")
+        stale = sink.health_where(lambda health: health.shelved).stale
+    assert "pressure" in stale and "flow" not in stale
+
+
 def test_a_shelf_expires(rig, run):
     run("shelve", rig.path, "ssr/valve-flow", "--reason", "tuning", "--for", "1ms")
     wait_for(lambda: "Nothing is shelved" in run("shelve", rig.path).output)

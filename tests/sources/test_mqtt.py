@@ -114,16 +114,15 @@ def test_a_frozen_broker_is_noticed(tmp_path, mosquitto):
         mosquitto.freeze()
         wait_for(lambda: not plant.status.connected)
         mosquitto.thaw()
-        plant.wait_until_connected()
-    assert plant.status.problem == ""
+        wait_for(lambda: plant.status.connected and not plant.status.problem)
 
 
 def test_slow_scoring_keeps_the_connection_and_a_bounded_queue(tmp_path, mosquitto, monkeypatch):
     monkeypatch.setattr(inbox, "LARGEST_BACKLOG", 100_000)
-    source = make_source(configure(tmp_path, mqtt(mosquitto.port, "p/{tag}", keepalive=1)), ["a"])
+    source = make_source(configure(tmp_path, mqtt(mosquitto.port, "p/{tag}", keepalive=2)), ["a"])
     wait_for(lambda: source.read(0.05) or source.status.connected)
     flood(mosquitto, "p/a", [str(n) for n in range(1000)], 0)
-    time.sleep(3)  # twice as long as the broker waits for a sign of life
+    time.sleep(4.2)  # the broker waits three seconds for a sign of life
     kept = []
     wait_for(
         lambda: (

@@ -1,7 +1,6 @@
-"""Sparkplug B, on bytes put together here from the specification's field numbers."""
+"""Sparkplug B, on bytes that owe nothing to the decoder's own schema."""
 
 import random
-import struct
 
 import numpy as np
 import pytest
@@ -9,64 +8,28 @@ from paho.mqtt.publish import multiple
 
 from servers import wait_for
 from sources.rig import NAN, aligned, configure, listening, make_source, mqtt, samples
-
-START = 1_568_232_000
-INT8, INT16, INT32, INT64, UINT32, UINT64, FLOAT, DOUBLE, BOOLEAN, STRING = (
-    1,
-    2,
-    3,
-    4,
-    *range(7, 13),
+from sources.sparkplug_bytes import (
+    BOOLEAN,
+    DOUBLE,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    KINDS,
+    SEEDS,
+    START,
+    STRING,
+    TAGS,
+    UINT32,
+    birth,
+    data,
+    double,
+    field,
+    message,
+    metric,
+    quality,
+    session,
 )
-TAGS = ["level", "setpoint"]
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number, value):
-    if value is None:
-        return b""
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    value = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(value)) + value
-
-
-def double(value):
-    return b"\x69" + struct.pack("<d", value)
-
-
-def metric(name, value, alias=None, datatype=None, second=None):
-    stamp = None if second is None else (START + second) * 1000
-    return field(2, field(1, name) + field(2, alias) + field(3, stamp) + field(4, datatype) + value)
-
-
-def message(kind, second, seq, *metrics, where="edge", retained=False):
-    payload = field(1, (START + second) * 1000) + b"".join(metrics) + field(3, seq)
-    return (f"spBv1.0/plant/{kind}/{where}", payload, retained, 1_800_000_000 * 10**9)
-
-
-def session(number):
-    return metric("bdSeq", field(11, number), datatype=UINT64)
-
-
-def birth(second=0, level=1, setpoint=2):
-    """The setpoint last changed a week ago."""
-    return message(
-        "NBIRTH",
-        second,
-        0,
-        session(5),
-        metric("level", double(0), level, DOUBLE),
-        metric("setpoint", double(400), setpoint, DOUBLE, second=-604800),
-    )
-
-
-def data(second, seq=None, alias=1):
-    seq = second % 256 if seq is None else seq
-    return message("NDATA", second, seq, metric(None, double(second), alias))
 
 
 def source_for(folder, **keys):
@@ -102,10 +65,6 @@ def test_births_and_aliases_through_a_broker_which_hears_no_command(tmp_path, mo
     log = (mosquitto.folder / "log").read_text()
     assert "Received SUBSCRIBE from plantwatch" in log
     assert "Received PUBLISH from plantwatch" not in log
-
-
-def quality(code):
-    return field(9, field(1, "Quality") + field(2, field(1, INT32) + field(3, code)))
 
 
 @pytest.mark.parametrize(
@@ -202,17 +161,15 @@ def test_deep_templates_are_refused(tmp_path, depth):
 def test_fuzzed_payloads_neither_crash_nor_poison(tmp_path):
     _, source = source_for(tmp_path)
     chance = random.Random(5)
-    rich = metric("level", field(10, 7) + quality(192), 1, INT16, 3)
-    seeds = [birth()[1], data(1)[1], rich, metric("t", field(18, rich), 4), session(5)]
     for _ in range(200):
         sent = []
         for _ in range(50):
-            payload = bytearray(chance.choice(seeds))
+            payload = bytearray(chance.choice(SEEDS))
             for _ in range(chance.randrange(3)):
                 at = chance.randrange(len(payload))
                 payload[at : at + 1] = chance.randbytes(chance.choice([1, 1, 1, 2, 9]))
-            kind = chance.choice(["NBIRTH", "NDATA", "NDEATH", "DBIRTH", "DDATA", "DDEATH", "?"])
-            sent.append((f"spBv1.0/plant/{kind}/edge", bytes(payload), chance.random() < 0.1, 0))
+            topic = f"spBv1.0/plant/{chance.choice(KINDS)}"
+            sent.append((topic, bytes(payload), chance.random() < 0.1, 0))
         assert not any(np.isinf(update.values).any() for update in source.decode(sent))
     assert source.status.rejected["payload"] > 1000
     assert samples(source.decode([birth(), data(1)]), 0)[-1] == ((START + 1) * 10**9, 1)

@@ -11,7 +11,6 @@ from urllib3.exceptions import TimeoutError as HTTPTimeout
 
 from plantwatch.config import Config
 from plantwatch.errors import PlantwatchError
-from plantwatch.influx.points import Encoder
 from plantwatch.influx.settings import InfluxSinkSettings
 from plantwatch.live.sink import Health, Layout, Parcel, Refused, SpooledSink
 from plantwatch.results import Results
@@ -30,6 +29,8 @@ class InfluxSink(SpooledSink):
         self._secrets = self._read_secrets()
 
     def start(self, layout: Layout) -> None:
+        from plantwatch.influx.points import Encoder  # it needs numba, which `check` does not
+
         self._encoder = Encoder(self._config, layout, self._settings)
 
     def encode(self, results: Results) -> list[Parcel]:

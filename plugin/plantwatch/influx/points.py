@@ -184,10 +184,12 @@ class Encoder:
                 }
                 lines.append(line(self._key(schema.CHECK, name, check.name), fields, time))
                 for position, tag in enumerate(check.tags):
-                    about = self._config.tags.get(tag)
-                    fields = {"position": position}
-                    if about:
-                        fields |= {"unit": about.unit, "description": about.description}
+                    about = self._config.tag(tag)  # an empty text replaces an earlier one
+                    fields = {
+                        "position": position,
+                        "unit": about.unit,
+                        "description": about.description,
+                    }
                     lines.append(line(self._key(schema.CHECK_TAG, check.name, tag), fields, time))
         return [Parcel(b"".join(dict.fromkeys(lines)), _HEALTH)] if lines else []
 

@@ -47,7 +47,7 @@ class Health:
     blind_steps: int = 0
     """Steps that no check could score, with those left out in long gaps."""
     stale: Sequence[str] = ()
-    """The tags that are unknown now."""
+    """The tags that are unknown now, apart from those that are shelved."""
     sources: Mapping[str, bool] = field(default_factory=dict)
     """Whether each is connected, by name."""
     queued: int = 0

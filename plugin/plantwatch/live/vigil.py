@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -69,10 +69,10 @@ class Vigil:
             return "blind"
         return "alarm" if self.position.alarms else "normal"
 
-    def stale(self, now: int, tags: Sequence[str]) -> list[str]:
-        if self._silent(now):
-            return list(tags)
-        return [tags[column] for column in self._stale if column < len(tags)]
+    def stale(self, now: int, tags: Sequence[str], shelved: Collection[str]) -> list[str]:
+        """The unknown tags. One that is shelved is known to be out of service, so is left out."""
+        columns = range(len(tags)) if self._silent(now) else self._stale
+        return [tags[n] for n in columns if n < len(tags) and tags[n] not in shelved]
 
     def _silent(self, now: int) -> bool:
         return self.silence(now) * SECOND > self._longest

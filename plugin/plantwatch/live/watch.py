@@ -15,7 +15,7 @@ from plantwatch.blocks import Block
 from plantwatch.config import Config, StrPath, load_config
 from plantwatch.detectors.contract import Scores
 from plantwatch.engine import Engine
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, some_of
 from plantwatch.live.checkpoint import (
     Checkpoint,
     Position,
@@ -257,8 +257,7 @@ class _Watcher:
             *filter(None, [self._shelving.problem]),
         ]
         if self._unmapped:
-            names = ", ".join(self._unmapped[:5]) + (", ..." if self._unmapped[5:] else "")
-            problems.append(f"no source delivers {len(self._unmapped)} of the tags: {names}")
+            problems.append(f"no source delivers {some_of(self._unmapped)}")
         vigil.announce(problems)
         sources = self.intake.connected()
         health = Health(
@@ -268,7 +267,7 @@ class _Watcher:
             vigil.silence(now),
             vigil.steps,
             vigil.blind_steps,
-            vigil.stale(now, self._engine.model.tags),
+            vigil.stale(now, self._engine.model.tags, set(self._shelving.names())),
             sources,
             self.intake.queued,
             outlets.backlog,
