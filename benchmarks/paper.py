@@ -10,14 +10,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+import numpy as np
 import tomli_w
 from detection import COLUMNS, Contender, cells, show
 from detection_sets import Trial
 
 from plantwatch.errors import PlantwatchError
 from plantwatch.evaluation.evaluating import evaluate
-from plantwatch.evaluation.metrics import Outcome, measure
+from plantwatch.evaluation.metrics import Outcome, measure, runs
+from plantwatch.evaluation.verdicts import Z_LIMIT, z_scores
+from plantwatch.history.reading import read_history
 from plantwatch.progress import track
+from plantwatch.store import load_model
 from plantwatch.training_run import train
 
 HERE = Path(__file__).resolve().parent
@@ -62,6 +66,18 @@ def as_in_the_paper(trial: Trial, windows: Sequence[str], scratch: Path) -> Path
     return config
 
 
+def whole_windows(config: Path, test: Path) -> Outcome:
+    """Every step of a window with Z > 3 is in alarm, which back-dates it as the paper does."""
+    model = load_model(config)
+    recording = read_history(config, [test], model.tags)
+    z = np.concatenate(list(z_scores(model, lambda: [recording])))
+    alarm = np.zeros(len(z), bool)
+    for flagged, window in zip(z.T > Z_LIMIT, model.detectors["ssr"].windows, strict=True):
+        for first, end in zip(*runs(flagged), strict=True):
+            alarm[max(first - window + 1, 0) : end] = True
+    return Outcome(alarm, recording.labels, unlabelled=recording.unlabelled)
+
+
 def rows(name: str, tests: Sequence[Path], outcomes: Sequence[Outcome]) -> str:
     """Show a row for each file and one for all, and give the precision as the paper counts it."""
     for path, outcome in zip(tests, outcomes, strict=True):
@@ -77,6 +93,7 @@ def precision(name: str, found: int, false: int) -> str:
 
 def compare(trial: Trial, windows: Sequence[str], scratch: Path) -> None:
     config = as_in_the_paper(trial, windows, scratch)
+    live = evaluate(config, trial.tests).outcomes  # first, as it refuses a file with no labels
     click.echo()
     show(list(COLUMNS))
     show(["-" * width for width in COLUMNS.values()])
@@ -85,8 +102,9 @@ def compare(trial: Trial, windows: Sequence[str], scratch: Path) -> None:
         show([name, "reported", f"{counts[0]}/{counts[1]}", counts[2]])
     precisions = [
         precision("reported", found, false),
+        rows("windows", trial.tests, [whole_windows(config, test) for test in trial.tests]),
         rows("paper", trial.tests, evaluate(config, trial.tests, paper_z=True).outcomes),
-        rows("ssr", trial.tests, evaluate(config, trial.tests).outcomes),
+        rows("ssr", trial.tests, live),
         rows("default", trial.tests, Contender("default", scratch).run(trial)[0]),
     ]
     click.echo(f"\nFound / (found + false): {', '.join(precisions)}")

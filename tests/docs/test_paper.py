@@ -51,5 +51,9 @@ def test_verified_files_give_the_table(paper, release, monkeypatch):
     assert "turbine-acceleration is skipped" in result.output
     table = [[cell.strip() for cell in line.split("|")] for line in result.output.splitlines()]
     found = {row[2]: row[3] for row in table if row[1:2] == ["all"]}
-    assert found == {"reported": "24/58", "paper": "2/2", "ssr": "2/2", "default": "2/2"}
+    assert found == {"reported": "24/58"} | dict.fromkeys(
+        ["windows", "paper", "ssr", "default"], "2/2"
+    )
+    normal_in_alarm = {row[2]: row[6] for row in table if row[1:2] == ["all"]}
+    assert float(normal_in_alarm["windows"]) > float(normal_in_alarm["paper"])
     assert "reported 0.923" in result.output

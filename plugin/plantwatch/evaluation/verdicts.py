@@ -41,12 +41,26 @@ def plant_alarm(model: Model, pieces: Iterable[Recording], detector: str | None)
 
 
 def whole_recording_z(model: Model, pieces: Callable[[], Iterable[Recording]]) -> Verdicts:
-    """Z > 3 for any invariant, with its SSR's mean and deviation taken over this very recording.
+    """In alarm where the window that ends at a step has Z > 3 for any invariant."""
+    checks = model.detectors["ssr"].checks
+    tags_of = np.full((len(checks), SUSPECTS), -1)
+    for number, check in enumerate(checks):
+        columns = [model.tags.index(tag) for tag in check.tags[:SUSPECTS]]
+        tags_of[number, : len(columns)] = columns
+    parts = []
+    for z in z_scores(model, pieces):
+        alarm = (z > Z_LIMIT).any(axis=1)
+        worst = np.nan_to_num(z[alarm]).argmax(axis=1)
+        parts.append((alarm, np.isnan(z).all(axis=1), tags_of[worst]))
+    return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def z_scores(model: Model, pieces: Callable[[], Iterable[Recording]]) -> Iterator[Floats]:
+    """Blocks of steps by invariants, each SSR against its mean and deviation in this recording.
 
     That uses the future, so no live system can do it. It scores twice, to keep memory bounded.
     """
-    checks = model.detectors["ssr"].checks
-    count, mean, squares = np.zeros((3, len(checks)))
+    count, mean, squares = np.zeros((3, len(model.detectors["ssr"].checks)))
     for ssr in _sums_of_squares(model, pieces()):  # Chan's pooling of means and variances
         more = (~np.isnan(ssr)).sum(axis=0)
         own = np.nansum(ssr, axis=0) / np.maximum(more, 1)
@@ -55,16 +69,8 @@ def whole_recording_z(model: Model, pieces: Callable[[], Iterable[Recording]]) -
         mean += (own - mean) * share
         count += more
     deviation = np.sqrt(squares / np.maximum(count, 1))
-    tags_of = np.full((len(checks), SUSPECTS), -1)
-    for number, check in enumerate(checks):
-        columns = [model.tags.index(tag) for tag in check.tags[:SUSPECTS]]
-        tags_of[number, : len(columns)] = columns
-    parts = []
     for ssr in _sums_of_squares(model, pieces()):
-        z = np.nan_to_num((ssr - mean) / np.where(deviation > 0, deviation, np.inf))
-        alarm = (z > Z_LIMIT).any(axis=1)
-        parts.append((alarm, np.isnan(ssr).all(axis=1), tags_of[z[alarm].argmax(axis=1)]))
-    return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+        yield (ssr - mean) / np.where(deviation > 0, deviation, np.inf)
 
 
 def _sums_of_squares(model: Model, pieces: Iterable[Recording]) -> Iterator[Floats]:
