@@ -148,3 +148,15 @@ def test_the_benchmark_reads_the_publishers_layouts(data, attacked, tmp_path):
     assert [row[:2] for row in rows] == [[n, d] for n in names for d in ("limits", "pca")]
     assert all(row[2].endswith("/1") for row in rows)
     assert output.endswith(": batadal\n")
+
+
+def test_tags_that_go_unwatched_are_named(run, tmp_path):
+    steps = np.arange(2000)
+    for name, noise in (("averaged.csv", 0.002), ("raw.csv", 0.2)):
+        level = np.sin(steps / 50) + np.random.default_rng(0).normal(0, noise, len(steps))
+        rows = (f"{1_700_000_000 + step},{value}\n" for step, value in enumerate(level))
+        (tmp_path / name).write_text("time,level\n" + "".join(rows))
+    run("init", tmp_path / "averaged.csv", "-o", tmp_path / "plant.toml")
+    run("train", tmp_path / "plant.toml", tmp_path / "averaged.csv")
+    result = run("evaluate", tmp_path / "plant.toml", tmp_path / "raw.csv", "--normal")
+    assert "not watching level" in result.stderr

@@ -1,5 +1,6 @@
 """A model's verdict on each step of a recording, by its plant alarm or by the paper's Z-score."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from plantwatch.model import Model
 from plantwatch.results import SUSPECTS, Results
 
 Z_LIMIT = 3.0
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,13 @@ class Verdicts:
 
 def plant_alarm(model: Model, pieces: Iterable[Recording], detector: str | None) -> Verdicts:
     """Exactly what `score` and `watch` give."""
-    parts = []
-    for results in _scored(Engine(model, detector), pieces):
+    engine, parts = Engine(model, detector), []
+    for results in _scored(engine, pieces):
         blind = np.isnan(results.score)
         alarm = results.alarm & ~blind
         parts.append((alarm, blind, results.suspects[alarm]))
+    for fault in engine.health_faults():
+        log.warning("At the end of the file: %s", fault)
     return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
 
 
