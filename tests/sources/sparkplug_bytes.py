@@ -63,9 +63,4 @@ def quality(code):
 _RICH = metric("level", field(10, 7) + quality(192), 1, INT16, 3)
 SEEDS = [birth()[1], data(1)[1], _RICH, metric("t", field(18, _RICH), 4), session(5)]
 """Payloads for a fuzzer to damage."""
-KINDS = [
-    *(f"N{kind}/edge" for kind in ("BIRTH", "DATA", "DEATH")),
-    *(f"D{kind}/edge{device}" for kind in ("BIRTH", "DATA", "DEATH") for device in ("", "/pump")),
-    "?/edge",
-]
-"""Topics for them, below the group."""
+KINDS = ["NBIRTH", "NDATA", "NDEATH", "DBIRTH", "DDATA", "DDEATH", "?"]

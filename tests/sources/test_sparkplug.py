@@ -168,7 +168,7 @@ def test_fuzzed_payloads_neither_crash_nor_poison(tmp_path):
             for _ in range(chance.randrange(3)):
                 at = chance.randrange(len(payload))
                 payload[at : at + 1] = chance.randbytes(chance.choice([1, 1, 1, 2, 9]))
-            topic = f"spBv1.0/plant/{chance.choice(KINDS)}"
+            topic = f"spBv1.0/plant/{chance.choice(KINDS)}/edge"
             sent.append((topic, bytes(payload), chance.random() < 0.1, 0))
         assert not any(np.isinf(update.values).any() for update in source.decode(sent))
     assert source.status.rejected["payload"] > 1000
