@@ -25,7 +25,7 @@ def write_page(path: Path, template: str, **context: object) -> None:
     """Render the text of a Jinja template that extends "page.html". Every value is escaped.
 
     The template fills the blocks `title` and `content`. It may call `plot(Plot)`, and use the
-    filters `number`, `percent` and `duration`.
+    filters `number`, `span`, `percent` and `duration`.
     """
     environment = Environment(
         loader=PackageLoader("plantwatch.report", "assets"),
@@ -34,7 +34,7 @@ def write_page(path: Path, template: str, **context: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent, duration=rough_duration)
+    environment.filters.update(number=number, span=span, percent=percent, duration=rough_duration)
     script = "\n".join(map(asset, _SCRIPTS))
     environment.globals.update(
         plot=_figure,
@@ -56,6 +56,20 @@ def number(value: float | None) -> str:
     if value is None or math.isnan(value):
         return "-"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
+def span(low: float, high: float) -> str:
+    """A range, with enough figures to tell its ends apart.
+
+    >>> span(1.234, 56.78), span(11.9964, 12.0031), span(5, 5)
+    ('1.23 to 56.8', '11.996 to 12.003', '5')
+    """
+    if not low < high:
+        return number(low)
+    if number(low) != number(high):
+        return f"{number(low)} to {number(high)}"
+    figures = next((n for n in range(4, 17) if f"{low:.{n}g}" != f"{high:.{n}g}"), 17)
+    return f"{low:.{figures}g} to {high:.{figures}g}"
 
 
 def percent(share: float) -> str:
