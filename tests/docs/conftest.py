@@ -75,10 +75,11 @@ class Reader:
 
     def follow(self, page):
         blocks = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
-        assert blocks
+        assert blocks, f"{page} has no example"
         for language, text in blocks:
             if language == "csv":  # the commands above it need it
                 Path("faults.csv").write_text(text)
+        self.supply("".join(text for _, text in blocks))
         for language, text in blocks:
             if language == "sh":
                 for line in text.replace("\\\n", "").splitlines():
@@ -91,14 +92,25 @@ class Reader:
                 self.database.query(text)
 
     def type(self, words):
-        if words[:1] == ["plantwatch"]:
+        # These take long, and have tests of their own.
+        if words[:1] == ["plantwatch"] and words[1] not in ("demo", "simulate", "replay"):
             ending = ["--steps", "2"] if words[1] == "watch" else []
             self.said[words[1]] = self.run(*words[1:], *ending).output
 
+    def supply(self, text):
+        """A file for each other name of a history that the page uses."""
+        for name in re.findall(r"(?<![\w/.-])(?<!-o )[\w-]+\.csv", text):
+            if not Path(name).exists():
+                shutil.copy("attacked.csv" if "attack" in name else "march.csv", name)
+
     def append(self, text):
-        # Only the servers that the test started may be reached.
         text = re.sub(r"\b(1883|8086)\b", lambda port: str(self.ports[int(port[0])]), text)
-        name = "invariants.toml" if set(tomllib.loads(text)) == {"invariants"} else "plant.toml"
+        tables = tomllib.loads(text)
+        ours = {f"127.0.0.1:{port}" for port in self.ports.values()}
+        for entry in tables.get("sources", []) + tables.get("sinks", []):
+            address = entry.get("url", f"{entry.get('host')}:{entry.get('port')}")
+            assert address.removeprefix("http://") in ours, "only the test's servers may be reached"
+        name = "invariants.toml" if set(tables) == {"invariants"} else "plant.toml"
         with Path(name).open("a", encoding="utf-8") as file:
             file.write("\n" + text)
 

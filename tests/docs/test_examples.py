@@ -25,6 +25,12 @@ def test_your_plant_gets_from_an_export_to_influxdb(reader, mosquitto, influxdb)
     assert list(Path("provisioning/alerting").iterdir())
 
 
+def test_readme(reader, mosquitto, influxdb):
+    with reader.plant(mosquitto, influxdb):
+        reader.follow("README.md")
+    assert plantwatch.load_model("plant.toml").invariants
+
+
 def test_invariants(reader, run):
     run("init", "march.csv")
     reader.follow("docs/invariants.md")
@@ -72,13 +78,11 @@ def test_python(reader):
 
 
 def test_history_report_and_evaluation(reader):
-    for name in ("last-week.csv", "june.csv"):
-        shutil.copy("april.csv", name)
-    shutil.copy("march.csv", "july.csv")
+    shutil.copy("april.csv", "june.csv")
     Path("incidents.csv").write_text("start,end\n2024-04-02 08:30,2024-04-02 08:40\n")
     for page in ("history", "report", "evaluation"):
         reader.follow(f"docs/{page}.md")
-    assert "3,600 steps" in reader.said["report"]
+    assert "7,200 steps" in reader.said["report"]
     assert '"attacks": 1,' in reader.said["evaluate"]
 
 
