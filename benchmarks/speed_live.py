@@ -205,7 +205,7 @@ def storing(folder, source):
 @contextmanager
 def running(*arguments):
     command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             yield process
         finally:
@@ -225,8 +225,9 @@ def latest(database, field, measurement):
 
 
 def all_stored(database, plant):
-    """The moment at which the last step is in InfluxDB. None before it may be missing."""
-    wait_for(lambda: latest(database, "score", "plant")["time"] == plant.times[-1], 200)
+    """The moment at which every step is in InfluxDB. Tag values are the last to be delivered."""
+    for what in (("score", "plant"), ("value", "tag")):
+        wait_for(lambda what=what: latest(database, *what)["time"] == plant.times[-1], 200)
     ended = time.perf_counter()
     (stored,) = database.query("SELECT count(score) FROM plantwatch_plant")
     assert stored["count"] == STEPS, stored

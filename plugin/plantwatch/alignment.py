@@ -98,12 +98,6 @@ class Aligner:
         self._jumps = Jumps(period, self._rules.ahead, self._rules.long_gap, int(sum(source >= 0)))
 
     @property
-    def clock(self) -> int | None:
-        """Source time: the latest timestamp that was believed."""
-        clock = int(self._state.cursor[CLOCK])
-        return None if clock == NEVER else clock
-
-    @property
     def rejected(self) -> Counter[str]:
         """Values that came after their step had closed, and values from a bad clock."""
         return Counter(late=int(self._state.cursor[LATE]), clock=self._jumps.rejected)
@@ -150,7 +144,8 @@ class Aligner:
         state.cursor[RESTART] = 1
 
     def _close_all(self) -> list[Block]:
-        return self._feed(flatten([], 0, 0), final=True) if self.clock is not None else []
+        started = self._state.cursor[CLOCK] != NEVER
+        return self._feed(flatten([], 0, 0), final=True) if started else []
 
     def _feed(self, samples: Samples, final: bool = False) -> list[Block]:
         period, tags = self._rules.period, len(self._rules.stale)

@@ -9,7 +9,8 @@ from plantwatch.live.samples import BELIEVED, COMPLETE, NEVER, ON_CHANGE, RETAIN
 
 # A tag earns a point for each step that it is heard in, and pays for each silence.
 FIRST_CREDIT, _STEADY, _MOST_CREDIT, _SILENCE_COST = 12, 20, 100, 10
-# Places in `State.cursor`.
+# Places in `State.cursor`: the next step to close, source time, the first tag that this step waits
+# for, the count of late values, and whether the next row restarts windows.
 _NEXT, CLOCK, _WAITING, LATE, RESTART = range(5)
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -82,7 +83,7 @@ def review(
     for is_rare, into in ((False, found.faults), (True, found.warnings)):
         if names := [tag for tag in silent if (tag in rare) == is_rare]:
             into.append(f"nothing came for {some_of(names)} {within}")
-    if unknown := [tags[column] for column in np.flatnonzero(came & np.isnan(values))]:
+    if unknown := list(compress(tags, came & np.isnan(values))):
         found.faults.append(f"the value of {some_of(unknown)} is bad or unreadable")
     (found.warnings if any_clock else found.faults).extend(_clocks(heard, config.plant.period))
     if came.any():
