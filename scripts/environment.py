@@ -41,7 +41,16 @@ def set_up(extras=""):
     if subprocess.run([*pip, "--version"], capture_output=True).returncode:
         _require([PYTHON, "-m", "ensurepip"], advice)
     # Python compiles the modules that are imported far sooner than pip would all of them.
-    install = [*pip, "install", "--quiet", "--no-compile", "-c", CONSTRAINTS, "-e", f"{ROOT}{extras}"]
+    install = [
+        *pip,
+        "install",
+        "--quiet",
+        "--no-compile",
+        "-c",
+        CONSTRAINTS,
+        "-e",
+        f"{ROOT}{extras}",
+    ]
     _require(install, "The installation failed: see pip's message above.")
     stamp.touch()
 

@@ -6,7 +6,6 @@ allows. It is measured with each fold judged by tails from the other folds, so c
 together count once, and is extrapolated where the history is shorter than the allowed interval.
 """
 
-
 import numpy as np
 
 from plantwatch.arrays import Floats, Ints

@@ -48,7 +48,7 @@ class PlantSettings(Settings):
         try:
             ZoneInfo(name)
         except (KeyError, ValueError, OSError):
-            hint = did_you_mean(name, available_timezones())
+            hint = did_you_mean(name, available_timezones()) if "/" in name else ""
             raise ValueError(f'{name!r} is not a zone such as "Europe/Berlin"{hint}') from None
         return name
 

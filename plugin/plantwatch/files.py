@@ -12,13 +12,13 @@ from plantwatch.errors import PlantwatchError
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `path` once the block ends without an error."""
-    if os.path.exists(path) and not path.is_file() and not path.is_dir():  # a pipe or a device
-        with path.open("wb") as stream:
-            yield stream
-        return
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
+        if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
+            with path.open("wb") as stream:
+                yield stream
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:

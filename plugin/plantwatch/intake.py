@@ -15,7 +15,7 @@ from plantwatch.detectors.contract import Scores
 from plantwatch.detectors.training import Training
 
 _WINDOW = 16  # steps over which roughness is measured
-_ROUGHER = 1.5  # than the roughest window in training
+_ROUGHER = 2.0  # than the roughest window in training
 _FEWEST_CHANGES = 20
 _ROWS = 5000
 _UNSURE = 4  # first steps, too few to show whether a tag matches
@@ -91,7 +91,7 @@ class Intake:
 
     def mismatched(self, tags: Sequence[str]) -> list[str]:
         state = self.state["tags"]
-        rough = (state[_CALM] != _TRUSTED) & (state[_SEEN] > _WINDOW)
+        rough = (state[_CALM] != _TRUSTED) & (state[_SEEN] > 2 * _WINDOW)
         return [tags[column] for column in np.flatnonzero(rough)]
 
 

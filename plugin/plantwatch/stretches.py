@@ -122,6 +122,8 @@ def _span(config: Config, recording: Recording, text: str) -> tuple[int, int]:
             f'{text!r} is not START/END, as in "2024-03-01 08:00/2024-03-01 12:00"'
         )
     first, last = (_time(config, recording, part) for part in text.split("/"))
+    if len(text.rpartition("/")[2].strip()) <= len("2024-03-01"):  # a date alone is its whole day
+        last += 86400 * 10**9 - 1
     if last < first:
         raise PlantwatchError(f"{text!r} ends before it starts")
     return first, last

@@ -130,7 +130,8 @@ def _assign(ratios: Floats, wiring: Wiring, state: Tracked) -> bool:
         for other in range(MOST_OPEN if slot < 0 else 0):  # one that suspects any of its tags?
             related = first == end
             for entry in range(first, end):
-                related |= state.blame[other, wiring.tags[entry]] > state.most[other] / 2
+                least = state.most[other] / (5 if entry == first else 2)
+                related |= state.blame[other, wiring.tags[entry]] > least
             if related and state.age[other]:
                 slot = other
         if slot < 0:

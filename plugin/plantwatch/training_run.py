@@ -64,6 +64,8 @@ def fit_model(config: Config, recording: Recording, detector: str | None = None)
             f"training needs at least {FEWEST_ROWS}"
         )
     profile, notes = training.profile, []
+    if not profile.varies.any():
+        notes.append("No tag changes in this history. Check the export.")
     interpolated = interpolated_tags(training)
     if (stride := stride_for(interpolated, rows)) > 1:
         training = coarsened(training, stride)

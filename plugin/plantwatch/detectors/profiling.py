@@ -11,7 +11,9 @@ _SORTED_ROWS = 5000
 def profile_of(values: Floats) -> Profile:
     sums, states = _summarise(values)
     count, low, high, first, total, squares, smallest, moved, changes, rises = sums
-    totaliser = (rises >= 6) & (rises >= 0.97 * changes)
+    # It must count all through the history: a setpoint may also have only ever been raised.
+    marks = values[np.linspace(0, len(values) - 1, 41).astype(np.int64)]
+    totaliser = (rises >= 0.97 * changes) & ((np.abs(np.diff(marks, axis=0)) > 0).sum(axis=0) >= 10)
     states[totaliser] = np.nan
     gaps = np.diff(np.sort(values[:: len(values) // _SORTED_ROWS + 1], axis=0), axis=0)
     smallest = np.minimum(smallest, gaps.min(axis=0, where=gaps > 0, initial=np.inf))

@@ -125,11 +125,16 @@ def parse_equation(text: str) -> Equation:
         raise EquationError(f"more than the limit of {MOST_TERMS} terms")
     if equation.lookback > LONGEST_LOOKBACK:
         raise EquationError(f"looks back more than the limit of {LONGEST_LOOKBACK} steps")
+    if equation.target.op == "/" and equation.target.args[1] == tag("dt"):
+        raise EquationError("write d(x) without /dt: every step is equally long")
     if equation.target in equation.terms:
         raise EquationError(f"{equation.target} stands on both sides")
     for term in (equation.target, *equation.terms):
         if not term.tags:
-            raise EquationError(f"the term {term} names no tag; an intercept is always fitted")
+            raise EquationError(
+                f"the term {term} names no tag; an intercept is always fitted, "
+                'and a name such as "FT-01" needs quotes'
+            )
     return equation
 
 

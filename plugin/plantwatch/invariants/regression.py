@@ -35,6 +35,7 @@ def least_squares(y: Floats, x: Floats) -> Floats:
     """The intercept, then a coefficient for each row of `x`: 0 for one that is constant."""
     if not len(y):
         return np.zeros(len(x) + 1)
+    x = np.ascontiguousarray(x)
     mean = x.mean(axis=1)
     centred = x - mean[:, None]
     gram = centred @ centred.T

@@ -20,6 +20,7 @@ from plantwatch.invariants.verdict import Coefficient, Status, Verdict
 from plantwatch.progress import progress
 from plantwatch.tails import FOLDS
 
+_ROWS = 10_000
 _ROWS_PER_TERM = 10
 _FEWEST_CHANGES = 10
 LEAST_SKILL = 0.1
@@ -30,10 +31,14 @@ def validate_invariants(invariants: Sequence[Invariant], training: Training) -> 
     """A verdict on each invariant, in order."""
     verdicts = [_unusable(invariant, training) for invariant in invariants]
     usable = [n for n, verdict in enumerate(verdicts) if verdict is None]
-    drawn = samples([invariants[n].parsed for n in usable], training, rows_for(len(usable)))
+    drawn = samples(
+        [invariants[n].parsed for n in usable], training, min(rows_for(len(usable)), _ROWS)
+    )
     with progress("Validating invariants", len(usable)) as advance:
         for n, sample in zip(usable, drawn, strict=True):
-            verdicts[n] = _judge(invariants[n], sample[:, ~np.isnan(sample).any(axis=0)])
+            verdicts[n] = _judge(
+                invariants[n], sample.compress(~np.isnan(sample).any(axis=0), axis=1)
+            )
             advance(1)
     return [verdict for verdict in verdicts if verdict]
 

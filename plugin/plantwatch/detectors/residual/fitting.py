@@ -30,7 +30,9 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
         usual = _usual(sample)
         fit = np.empty((FOLDS + 1, 3, len(sample)))
         for n, fold in enumerate([*folds(len(usual)), slice(0)]):
-            kept = np.delete(sample, fold, 1)[:, np.delete(usual, fold)]
+            rows = usual.copy()
+            rows[fold] = False
+            kept = sample.compress(rows, axis=1)
             fit[n, 0] = least_squares(kept[0], kept[1:])
             fit[n, 1:] = _familiar(kept)
         # What only one fold visited was never tested against a fit from elsewhere.

@@ -86,7 +86,7 @@ class Rehearsal:
 
 
 def _describe(sample: Floats, floor: float) -> tuple[float, ...]:
-    sample = sample[:, ~np.isnan(sample[0])]
+    sample = sample.compress(~np.isnan(sample[0]), axis=1)
     if sample.shape[1] < 2 * FOLDS:
         return 0, 0, 0, np.inf, 0, 0
     scale = max(_rms(_trimmed(sample[0])), floor)
@@ -103,4 +103,4 @@ def _rms(series: Floats) -> float:
 
 
 def _trimmed(series: Floats) -> Floats:
-    return series[np.abs(series) <= OUTLYING * _rms(series)]
+    return series[np.abs(series) <= max(OUTLYING * _rms(series), 1e-100)]
