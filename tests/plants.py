@@ -31,7 +31,7 @@ def training(columns):
 
 
 def plant(rows, seed=0, pump_starts_at=40.0, heat=0.0):
-    """A tank with a pump that switches on its level, and a heater that has nothing to do with it."""
+    """A tank with a pump that switches on its level, and an unrelated heater."""
     random = np.random.default_rng(seed)
     valve = 50 + 8 * smooth(random, rows, 0.9)
     pump, level = np.zeros(rows), np.full(rows, 50.0)

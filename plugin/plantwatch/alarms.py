@@ -119,7 +119,7 @@ class Alarms:
         """Bring an alarm up to the last of the `rows` in which it was open."""
         ranked = np.empty(SUSPECTS, np.int64)
         rank_tags(self._state.blame[slot].copy(), ranked)
-        suspects = tuple(self._tags[column] for column in ranked if column >= 0)
+        suspects = tuple(self._tags[column] for column in ranked.tolist() if column >= 0)
         kind: Kind = "violation" if self._state.violated[slot] else "unfamiliar"
         alarm = self._open.get(slot)
         if alarm is None:

@@ -21,7 +21,7 @@ def interpolated_tags(training: Training) -> dict[str, float]:
     )
     stretches = [training.values[first:][:_STRETCH_ROWS] for first in firsts.astype(int)]
     found = {}
-    for column in np.flatnonzero(training.profile.lively):
+    for column in np.flatnonzero(training.profile.lively).tolist():
         series = np.concatenate([np.append(part[:, column], np.nan) for part in stretches])
         if spacing := _spacing(series):
             found[training.tags[column]] = spacing

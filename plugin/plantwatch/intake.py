@@ -92,7 +92,7 @@ class Intake:
     def mismatched(self, tags: Sequence[str]) -> list[str]:
         state = self.state["tags"]
         rough = (state[_CALM] != _TRUSTED) & (state[_SEEN] > 2 * _WINDOW)
-        return [tags[column] for column in np.flatnonzero(rough)]
+        return [tags[column] for column in np.flatnonzero(rough).tolist()]
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from plantwatch.store import load_model
 
 if TYPE_CHECKING:
     from plantwatch.backfill import Backfilled
+
+log = logging.getLogger(__name__)
 
 
 def score_recording(
@@ -95,8 +98,12 @@ def score(
             blind += int(np.isnan(scores).sum())
             alarmed += int(flags.sum())
             if file:
-                times = format_times(piece.times, zoned, config.plant.timezone)
+                times = format_times(
+                    piece.times, zoned, config.plant.timezone, config.plant.period_ns
+                )
                 file.write(_rows(times, scores, flags, suspects, model.tags).encode())
+    for fault in engine.health_faults():
+        log.warning("%s: %s", history, fault)
     backfilled = database.finish() if database else None
     return Summary(model, steps, blind, alarmed, list(alarms.values()), zoned, backfilled)
 

@@ -63,7 +63,8 @@ def test_help_and_check_import_nothing_heavy(tmp_path):
     path.write_text(PLANT + '[[sinks]]\ntype = "console"')
     program = (
         "import sys; from plantwatch.cli import build_cli\n"
-        "for words in (['--help'], ['check', sys.argv[1]]): build_cli()(words, standalone_mode=False)\n"
+        "for words in (['--help'], ['check', sys.argv[1]]):\n"
+        "    build_cli()(words, standalone_mode=False)\n"
         "print('loaded', sorted({'pandas', 'numba', 'scipy', 'pyarrow', 'jax'} & set(sys.modules)))"
     )
     done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True)

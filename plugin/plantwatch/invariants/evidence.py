@@ -42,7 +42,10 @@ def weigh(y: Floats, x: Floats, own: Bools) -> Evidence:
     skill, significance, contradicted = -np.inf, 0.0, []
     while skill == -np.inf or series.shape[1] >= _FEWEST_BLOCKS:
         error, held_plain, plain, explained = series
-        z = max(_significance(*pair, len(x)) for pair in (series[2:], _whitened(plain, explained)))
+        z = max(
+            _significance(plain, explained, len(x)),
+            _significance(*_whitened(plain, explained), len(x)),
+        )
         if skill == -np.inf or z >= SIGNIFICANT:
             # A baseline fitted elsewhere is needlessly bad for a drifting target.
             skill = max(skill, min(_skill(error, held_plain), _skill(error, plain)))
@@ -62,7 +65,7 @@ def weigh(y: Floats, x: Floats, own: Bools) -> Evidence:
 
 
 def _skill(error: Floats, baseline: Floats) -> float:
-    return float(1 - error @ error / max(baseline @ baseline, 1e-300))
+    return float(1 - error @ error / max(float(baseline @ baseline), 1e-300))
 
 
 def _whitened(target: Floats, explained: Floats) -> tuple[Floats, Floats]:

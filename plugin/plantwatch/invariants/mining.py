@@ -43,8 +43,8 @@ def mine(training: Training, known: Sequence[Invariant] = ()) -> list[Invariant]
     longest = min(len(training.values) / _ROWS_PER_SPAN, _LONGEST_SPAN / training.period)
     spans = [2, *(span for span in _SPANS if span <= longest)]
     features = {
-        int(column): features_of(training.tags[column], spans, profile.totaliser[column])
-        for column in usable
+        column: features_of(training.tags[column], spans, profile.totaliser[column])
+        for column in usable.tolist()
     }
     terms = [term for own in features.values() for term in own]
     rows = _ROWS if len(usable) <= SMALL_PLANT else _ROWS_OF_A_LARGE_PLANT

@@ -81,7 +81,7 @@ def _find(training: Training) -> Iterator[list[float]]:
     analog = np.flatnonzero(profile.varies & ~profile.discrete & ~profile.totaliser)
     fold_of = np.repeat(np.arange(FOLDS), np.diff(training.fold_edges()))
     binary = np.count_nonzero(~np.isnan(profile.states), axis=1) == 2
-    for switch in np.flatnonzero(binary) if len(analog) else ():
+    for switch in np.flatnonzero(binary).tolist() if len(analog) else ():
         series = values[:, switch].copy()
         for before, after in (profile.states[switch, :2], profile.states[switch, 1::-1]):
             waiting = np.flatnonzero(series == before)

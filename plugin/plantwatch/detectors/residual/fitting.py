@@ -68,7 +68,7 @@ def _familiar(sample: Floats) -> Floats:
 
 def _usual(sample: Floats) -> Bools:
     """The known rows, less the few so far off that they would bend the fit."""
-    known: Bools = ~np.isnan(sample).any(axis=0)
+    known = np.asarray(~np.isnan(sample).any(axis=0))
     if not known.any():
         return known
     residual = sample[0] - predict(least_squares(sample[0, known], sample[1:, known]), sample[1:])
