@@ -33,7 +33,8 @@ def intake_table(training: Training) -> Floats:
     # Not the very smallest change: historians also store a value now and then whatever it does.
     band = np.take_along_axis(ordered, (counts // 30 + 1).clip(0, len(rows) - 1)[None], axis=0)[0]
     banded = (band > profile.movement / 5) & (profile.changing < 0.9) & (counts >= _FEWEST_CHANGES)
-    banded &= ~profile.discrete & ~profile.totaliser
+    # Values on a grid as coarse as the band were only rounded.
+    banded &= ~profile.discrete & ~profile.totaliser & (band > 1.5 * profile.resolution)
     roughest = _ROUGHER * _roughest(training.values) + 2 * profile.resolution
     return np.array([np.where(banded, 0.95 * band, 0), np.where(profile.lively, roughest, np.inf)])
 

@@ -1,6 +1,7 @@
-"""Progress bars for long work. They show only on a terminal."""
+"""Progress bars for long work. They show only on a terminal, and only for the main thread."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,7 +12,7 @@ _Item = TypeVar("_Item")
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show a bar for the length of the block; call the result with each amount done."""
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         yield lambda amount: None
         return
     from rich.console import Console

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,7 @@ from plantwatch.stretches import with_marked_stretches, without_stretches
 from plantwatch.tails import Peaks
 
 FEWEST_ROWS = 50
+_LONG_HISTORY = 200_000  # rows
 log = logging.getLogger(__name__)
 
 
@@ -77,6 +80,10 @@ def fit_model(config: Config, recording: Recording, detector: str | None = None)
     verdicts = _verdicts(config, training)
     accepted = [verdict.invariant for verdict in verdicts if verdict.status == "accepted"]
     training = replace(training, invariants=accepted)
+    fitted = {}
+    for entry, (part, remarks) in zip(entries, _fit_all(entries, training), strict=True):
+        fitted[entry.plugin.name] = part
+        notes += [f"{entry.plugin.name}: {remark}" for remark in remarks]
     model = Model(
         id="",
         tags=list(training.tags),
@@ -88,7 +95,7 @@ def fit_model(config: Config, recording: Recording, detector: str | None = None)
         intake=intake_table(training),
         stride=stride,
         verdicts=verdicts,
-        fitted={entry.plugin.name: _fit(entry, training, notes) for entry in entries},
+        fitted=fitted,
     )
     panel = Panel(model)
     if not panel.votes:
@@ -110,12 +117,20 @@ def _verdicts(config: Config, training: Training) -> list[Verdict]:
     return given + [verdict for verdict in mined if verdict.status == "accepted"]
 
 
-def _fit(entry: Entry, training: Training, notes: list[str]) -> Fitted:
+def _fit_all(entries: Sequence[Entry], training: Training) -> list[tuple[Fitted, Sequence[str]]]:
+    """On a long history, whose loops hold no lock, the first is fitted beside the rest."""
+    if len(training.values) < _LONG_HISTORY:
+        return [_fit(entry, training) for entry in entries]
+    with ThreadPoolExecutor(1) as beside:
+        rest = beside.map(partial(_fit, training=training), entries[1:])
+        return [_fit(entries[0], training), *rest]
+
+
+def _fit(entry: Entry, training: Training) -> tuple[Fitted, Sequence[str]]:
     implementation = entry.plugin.load()
     fit = implementation.fit(entry.settings, training)
     checks = implementation.load(training.tags, fit.parameters, fit.arrays).checks
     peaks = Peaks(len(training.values), len(checks))
     for row, scores in fit.held_out:
         peaks.add(row, scores)
-    notes += [f"{entry.plugin.name}: {note}" for note in fit.notes]
-    return Fitted(fit.parameters, fit.arrays, peaks.values)
+    return Fitted(fit.parameters, fit.arrays, peaks.values), fit.notes

@@ -7,11 +7,13 @@ import pytest
 import plants
 import plantwatch
 from plants import changed, watch, write_csv
-from plantwatch.durations import MONTH
+from plantwatch.durations import MONTH, SECOND
 from plantwatch.engine import Engine
 from plantwatch.history.reading import read_history
 from plantwatch.store import live_model_id, load_model, model_path, save_model
 from plantwatch.training_run import fit_model
+from plantwatch_simulators.synthetic import EPOCH
+from plantwatch_simulators.works import simulate_works
 
 
 def test_the_false_alarm_setting_is_met_without_being_far_too_strict(tmp_path):
@@ -161,3 +163,28 @@ def test_averaged_history_is_a_health_fault_and_no_alarm(tmp_path):
     engine = Engine(fit_model(plants.config(tmp_path), probe(0, 0.002)))
     assert not any(results.alarm.any() for results in engine.step(probe(1, 0.03).blocks()[0]))
     assert engine.health_faults()[0].startswith("not watching b: far noisier")
+
+
+def test_a_works_with_totalisers_standby_pumps_and_backwash_is_quiet_for_a_month(tmp_path):
+    config, day = plants.config(tmp_path), 86400
+    later = EPOCH + 60 * day * SECOND
+    model = fit_model(config, simulate_works(60 * day, seed=7).recording)
+    assert watch(model, simulate_works(30 * day, seed=7, start=later).recording)[1] == []
+    attacked = simulate_works(3 * day, seed=7, attacks=3, start=later)
+    flags, _ = watch(model, attacked.recording)
+    assert all(flags[attack.rows].any() for attack in attacked.attacks)
+
+
+def test_detectors_fitted_side_by_side_give_the_same_model(tmp_path, model, monkeypatch):
+    monkeypatch.setattr("plantwatch.training_run._LONG_HISTORY", 0)
+    threaded = fit_model(plants.config(tmp_path), plants.plant(8000))
+    assert threaded.coverage == model.coverage
+
+
+def test_batadal_with_the_config_that_init_writes(data, tmp_path, run):
+    config, folder = tmp_path / "plant.toml", data / "batadal"
+    run("init", folder / "normal.csv", "-o", config)
+    run("train", config, folder / "normal.csv")
+    metrics = json.loads(run("evaluate", config, folder / "attacked.csv", "--json").stdout)
+    assert (metrics["attacks_found"], metrics["false_alarms"]) == (7, 0)
+    assert metrics["f1"] >= 0.91

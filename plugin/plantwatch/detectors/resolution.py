@@ -2,7 +2,8 @@
 
 A historian keeps seven digits where a scaled register keeps three, and a fit may lean on the
 digits that vanish. No two values can be closer than the rounding step, so the smallest gap seen so
-far bounds that step. Until there is a gap, the values' decimal digits stand in.
+far bounds that step. Until there is a gap, the values' decimal digits stand in. Values that
+keep a few significant digits have a step that grows with them, so those digits are counted too.
 """
 
 import numpy as np
@@ -14,21 +15,30 @@ _COARSEST = 1 / 256  # of a tag's magnitude: the step of an 8-bit register
 _USUAL = 1 / 4096
 _NEGLIGIBLE = 1e-4  # of a tag's deviation
 _ANCHORS = 16  # early values, with which each later one is compared
-_LAST, _GAP, _GRID, _KEPT, _FIRST_ANCHOR = range(5)
+_FEWEST_DIGITS, _MOST_DIGITS = 3, 7
+_LAST, _GAP, _GRID, _DIGITS, _KEPT, _FIRST_ANCHOR = range(6)
 
 
 def rounding_table(profile: Profile) -> Floats:
-    """By tag: a step too small to matter, and the step to assume before and after a first gap."""
+    """By tag: a step too small to matter, the step to assume before and after a first gap,
+    and the power of ten of its largest values if the history kept many digits of them."""
     analog = np.where(profile.lively, profile.magnitude, 0)
-    trained = np.where(profile.lively | profile.totaliser, 1.5 * profile.resolution, 0)
+    trained = np.where(profile.lively | profile.totaliser, 1.1 * profile.resolution, 0)
     harmless = np.nan_to_num(np.maximum(trained, _NEGLIGIBLE * profile.deviation))
     harmless[profile.discrete] = np.inf
-    return np.array([harmless, analog * _USUAL, analog * _COARSEST])
+    with np.errstate(all="ignore"):
+        decade = 10 ** np.floor(np.log10(profile.magnitude))
+        ends = np.array([profile.low, profile.high]) / decade * 10 ** (_FEWEST_DIGITS - 1)
+    # A setpoint typed as a round number says nothing of rounding.
+    typed = ~profile.lively & (np.abs(ends - np.rint(ends)) < 1e-4).all(axis=0)
+    decade = np.where(typed, 0, np.nan_to_num(decade))
+    return np.array([harmless, analog * _USUAL, analog * _COARSEST, decade])
 
 
 def cold_rounding(tags: int) -> Floats:
     state = np.full((tags, _FIRST_ANCHOR + _ANCHORS), np.nan)
     state[:, _GAP], state[:, _GRID], state[:, _KEPT] = np.inf, 1, 0
+    state[:, _DIGITS] = 10.0 ** (1 - _FEWEST_DIGITS)  # the step, in a value's power of ten
     return state
 
 
@@ -39,8 +49,10 @@ def track_rounding(values: Floats, table: Floats, state: Floats) -> Floats:
     for tag in range(values.shape[1]):
         last, gap, grid = state[tag, _LAST], state[tag, _GAP], state[tag, _GRID]
         harmless, unchanged, changed = table[0, tag], table[1, tag], table[2, tag]
+        digits, top = state[tag, _DIGITS], table[3, tag]
         for t in range(len(values)):
-            if harmless == np.inf or (gap < np.inf and min(gap, max(grid, changed)) <= harmless):
+            fine = gap < np.inf and min(gap, max(grid, changed)) <= harmless
+            if harmless == np.inf or (fine and digits * top <= harmless):
                 break  # it can only get finer from here
             x = values[t, tag]
             if x != last and x == x:
@@ -56,6 +68,15 @@ def track_rounding(values: Floats, table: Floats, state: Floats) -> Floats:
                     grid /= 10
                 last = x
             step = max(grid, unchanged) if gap == np.inf else min(gap, max(grid, changed))
+            if digits * top > harmless and abs(x) > 0:
+                decade = 10.0 ** np.floor(np.log10(abs(x)))
+                while digits and abs(
+                    x - np.rint(x / decade / digits) * decade * digits
+                ) > 1e-7 * abs(x):
+                    digits = digits / 10 if digits > 10.0 ** (1.5 - _MOST_DIGITS) else 0.0
+                # Just below a power of ten, the value before may have been above it.
+                step = max(step, digits * decade * (10 if abs(x) > 8 * decade else 1))
             steps[tag, t] = step if step > harmless else 0.0
         state[tag, _LAST], state[tag, _GAP], state[tag, _GRID] = last, gap, grid
+        state[tag, _DIGITS] = digits
     return steps

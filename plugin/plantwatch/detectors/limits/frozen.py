@@ -117,6 +117,7 @@ def _score(
             state[1, n] += 1
             step = steps[columns[n], t]
             kind = _kind(x, rests, n, step / 2) if state[1, n] > 1 else -1
+            kind = 1 if kind == 0 and step > 0 else kind  # rounding merges values
             for band in range(len(_BANDS) if kind >= 0 else 0):
                 if step <= bands[n, band]:
                     scores[t, n] = state[1, n] / limits[n, kind, band]

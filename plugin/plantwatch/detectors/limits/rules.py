@@ -100,6 +100,10 @@ def _find(training: Training) -> Iterator[list[float]]:
                 continue
             sign = np.sign(at[best] - usual[best])
             x = sign * values[:, analog[best]]
+            # A tag that is often past that value with no switch only keeps time with it.
+            past = np.count_nonzero(x[waiting] > sign * at[best])
+            if past > max(5 * len(last), 0.02 * len(waiting)):
+                continue
             late, early = np.full((2, FOLDS), np.nan)
             np.fmax.at(late, fold_of[waiting], x[waiting])
             np.fmin.at(early, fold_of[last], np.fmax(x[last], x[last + 1]))

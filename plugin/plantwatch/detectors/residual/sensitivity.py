@@ -24,7 +24,12 @@ def sensitivities(
     for name in equation.tags:
         slopes = np.array([slope for (tag, _), slope in total.items() if tag == name], ndmin=2)
         steady, worst = np.abs(slopes.sum(axis=0)), np.abs(slopes).sum(axis=0)
-        result[name] = (float(np.median(steady)), float(worst.max())) if slopes.size else (0, 0)
+        # A slope that varies among the probes may be steeper still elsewhere.
+        result[name] = (
+            (float(np.median(steady)), float(worst.max() + np.ptp(worst)))
+            if slopes.size
+            else (0, 0)
+        )
     return result
 
 
