@@ -64,7 +64,7 @@ def test_a_stored_model_scores_as_it_did_and_holds_no_pickle(tmp_path, model, no
 def test_the_commands_from_an_export_to_scores(tmp_path, run, normal):
     config, scores = tmp_path / "plant.toml", tmp_path / "scores.csv"
     tags = [name.replace("temperature", "=cmd()") for name in normal.tags]
-    history = write_csv(tmp_path / "normal.csv", replace(plants.plant(2000), tags=tags))
+    history = write_csv(tmp_path / "normal.csv", replace(plants.plant(8000), tags=tags))
     attacked = changed(normal, "temperature", slice(500, 600), lambda x: x + 3)
     attacked.values[50] = np.nan
     recent = write_csv(tmp_path / "recent.csv", replace(attacked, tags=tags))
