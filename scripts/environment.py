@@ -40,12 +40,13 @@ def set_up(extras=""):
     pip = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
     if subprocess.run([*pip, "--version"], capture_output=True).returncode:
         _require([PYTHON, "-m", "ensurepip"], advice)
-    # Python compiles the modules that are imported far sooner than pip would all of them.
+    # For a demo, Python compiles the modules that it imports far sooner than pip would all.
+    compiling = "--compile" if extras else "--no-compile"
     install = [
         *pip,
         "install",
         "--quiet",
-        "--no-compile",
+        compiling,
         "-c",
         CONSTRAINTS,
         "-e",

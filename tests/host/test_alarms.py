@@ -35,7 +35,9 @@ def test_a_sensor_forced_far_out_of_range_breaks_the_physics(model, normal, tag)
 
 def test_a_fault_that_comes_and_goes_does_not_chatter(model, normal):
     bursts = np.flatnonzero(np.arange(900) % 12 < 2)[80:]
-    assert 1 <= len(watch(model, changed(normal, "spare", bursts, lambda x: 1))[1]) <= 4  # of 70 bursts
+    assert (
+        1 <= len(watch(model, changed(normal, "spare", bursts, lambda x: 1))[1]) <= 4
+    )  # of 70 bursts
 
 
 def test_a_frozen_sensor_and_a_replayed_one_are_caught(tmp_path):
