@@ -1,7 +1,6 @@
 """Models on disk: numbered `.npz` files of JSON and arrays, in a folder beside the config."""
 
 import json
-import logging
 import zipfile
 import zlib
 from dataclasses import asdict, fields, replace
@@ -21,7 +20,6 @@ from plantwatch.profile import Profile
 
 FORMAT = 1
 _PLAIN = ("tags", "units", "period", "stride", "seconds", "false_alarms_per_month", "notes")
-log = logging.getLogger(__name__)
 
 
 def model_folder(config: Config) -> Path:

@@ -1,6 +1,5 @@
 """`train`: from normal history to a calibrated model."""
 
-import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -30,7 +29,6 @@ from plantwatch.tails import Peaks
 
 FEWEST_ROWS = 50
 _LONG_HISTORY = 200_000  # rows
-log = logging.getLogger(__name__)
 
 
 def train(

@@ -1,7 +1,7 @@
 """Normal history, as detectors see it: no labels, and no times."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
@@ -72,8 +72,7 @@ class Training:
     @cached_property
     def wander(self) -> Floats:
         """By tag: the spread of its fold means against its whole spread. Near 1, it drifts."""
-        parts = (self.values[a:b] for a, b in pairwise(self.fold_edges()))
-        thinned = [part[:: len(part) // 20_000 + 1] for part in parts]
+        thinned = [part[:: len(part) // 20_000 + 1] for part in self.fold_values()]
         with np.errstate(all="ignore"):
             means = np.array([np.nansum(part, 0) / (part == part).sum(0) for part in thinned])
             spread = np.sqrt(
@@ -89,14 +88,11 @@ class Training:
         """The rows that bound the contiguous folds, from 0 to the last row's successor."""
         return np.arange(FOLDS + 1) * len(self.values) // FOLDS
 
+    def fold_values(self) -> list[Floats]:
+        return [self.values[a:b] for a, b in pairwise(self.fold_edges())]
+
     def fold_of(self, row: int) -> int:
         return int(np.searchsorted(self.fold_edges()[1:], row, "right"))
-
-    def without(self, rows: slice) -> Self:
-        """A copy that lacks these rows, to fit on while they are held out."""
-        kept = np.r_[: rows.start, rows.stop : len(self.values)]
-        begins = np.isin(kept, [*self.starts, rows.stop])
-        return replace(self, values=self.values[kept], starts=np.flatnonzero(begins))
 
     def blocks(self, size: int = BLOCK_ROWS) -> Iterator[tuple[slice, bool]]:
         """Short runs of rows that cross no segment or fold, and whether each starts a segment."""

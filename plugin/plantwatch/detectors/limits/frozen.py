@@ -6,7 +6,6 @@ steps, since a coarsely rounded signal rests longer.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class Frozen(Guard):
         for row, column in zip(rests, columns, strict=True):
             row[_ENDS:] = _common_values(thinned[:, column])
         bands = np.outer(profile.movement[columns], _BANDS)
-        parts = (training.values[a:b] for a, b in pairwise(training.fold_edges()))
+        parts = training.fold_values()
         longest = np.array([_longest_rests(part, columns, rests, bands) for part in parts])
         whole, *folds = (
             _PATIENCE * part + _GRACE

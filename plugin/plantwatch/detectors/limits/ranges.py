@@ -1,7 +1,6 @@
 """A tag well outside its training range, or in a state never seen."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -26,7 +25,7 @@ class Ranges(Guard):
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
         profile = training.profile
         columns = np.flatnonzero((profile.known > 0) & ~profile.discrete & ~profile.totaliser)
-        parts = [training.values[a:b] for a, b in pairwise(training.fold_edges())]
+        parts = training.fold_values()
         lows = np.array([np.fmin.reduce(part, initial=np.nan)[columns] for part in parts])
         highs = np.array([np.fmax.reduce(part, initial=np.nan)[columns] for part in parts])
         low, high = profile.low[columns], profile.high[columns]

@@ -114,11 +114,10 @@ class Ssr(Detector):
         return planes.transpose(0, 2, 1)
 
     def _held_out(self, training: Training, limits: Floats) -> Iterator[tuple[int, Floats]]:
-        edges = training.fold_edges()
         for rows, restart in training.blocks():
             if restart:
                 state = self.cold_state()
-            fold = np.searchsorted(edges, rows.start, side="right") - 1
+            fold = training.fold_of(rows.start)
             yield rows.start, self._planes_of(training.values[rows], state, limits[fold])[_SCORE]
 
     def explain(self, check: int, row: int, values: Floats, scores: Scores) -> str:
