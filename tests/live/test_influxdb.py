@@ -252,6 +252,29 @@ def test_a_server_that_refuses_whole_batches_loses_only_the_points_at_fault(rig,
     assert SECRET not in str(sink.healths)
 
 
+@pytest.mark.parametrize("place", [{"database": "d"}, {"bucket": "b"}])
+@pytest.mark.parametrize("status", [200, 302])
+def test_a_login_page_is_not_taken_for_a_delivery(place, status):
+    paths = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            paths.append(self.path)
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(status)
+            self.send_header("Location", "/login")
+            self.end_headers()
+            self.wfile.write(b"sign in")
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        sink = InfluxSink(InfluxSinkSettings(url=url, timeout=5, **place), None)
+        with pytest.raises(PlantwatchError, match=f"HTTP {status}: sign in"):
+            sink.deliver(b"m value=1\n")
+    assert "write?" in paths[0]
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -4,13 +4,10 @@ import json
 import logging
 import re
 from contextlib import suppress
-from urllib.parse import urlsplit
-
-from urllib3.exceptions import HTTPError, NewConnectionError, SSLError
-from urllib3.exceptions import TimeoutError as HTTPTimeout
 
 from plantwatch.config import Config
 from plantwatch.errors import PlantwatchError
+from plantwatch.influx.http import explained, quoted_reply
 from plantwatch.influx.settings import InfluxSinkSettings
 from plantwatch.live.sink import Health, Layout, Parcel, Refused, SpooledSink
 from plantwatch.results import Results
@@ -23,10 +20,10 @@ log = logging.getLogger(__name__)
 
 class InfluxSink(SpooledSink):
     def __init__(self, settings: InfluxSinkSettings, config: Config) -> None:
-        self.name = f"influxdb {urlsplit(settings.url).netloc}"
+        self.name = settings.name
         self._settings, self._config = settings, config
         self._transport: Version1 | Version2 | None = None
-        self._secrets = self._read_secrets()
+        self._headers = settings.headers()
 
     def start(self, layout: Layout) -> None:
         from plantwatch.influx.points import Encoder  # it needs numba, which `check` does not
@@ -73,26 +70,14 @@ class InfluxSink(SpooledSink):
             self._transport.close()
         self._transport = None
 
-    def _read_secrets(self) -> list[str]:
-        return [header.partition(" ")[2] for header in self._settings.headers().values()]
-
     def _post(self, payload: bytes, create: bool = False) -> Reply:
         if self._transport is None:  # secrets are read again, so a renewed token file is used
-            self._secrets = self._read_secrets()
+            self._headers = self._settings.headers()
             self._transport = (Version2 if self._settings.bucket else Version1)(self._settings)
-        try:
+        with explained(f"no reply within {self._settings.timeout:g} s"):
             if create and isinstance(self._transport, Version1):
                 self._transport.create_database()
             return self._transport.write(payload)
-        except NewConnectionError as error:
-            cause = f"cannot connect: {getattr(error.__cause__, 'strerror', 'no such host')}"
-        except HTTPTimeout:
-            cause = f"no reply within {self._settings.timeout:g} s"
-        except SSLError as error:
-            cause = f"TLS failed: {error}"
-        except (HTTPError, OSError):
-            cause = "the connection was lost"
-        raise PlantwatchError(cause)
 
     def _lacks_database(self, reply: Reply) -> bool:
         return bool(self._settings.database) and "database not found" in reply.text
@@ -115,7 +100,5 @@ class InfluxSink(SpooledSink):
         with suppress(ValueError, AttributeError):
             document = json.loads(text)
             text = str(document.get("message") or document.get("error") or text)
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        text = " ".join(text.split())[:300]
+        text = quoted_reply(text, self._headers)
         return f"HTTP {reply.status}: {text}" if reply.status else text

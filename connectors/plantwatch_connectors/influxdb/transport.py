@@ -3,9 +3,8 @@
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-import urllib3
-
 from plantwatch.influx.connection import InfluxConnection
+from plantwatch.influx.http import open_pool
 from plantwatch.influx.quoting import quote_identifier
 
 
@@ -17,12 +16,7 @@ class Reply(NamedTuple):
 class Version1:
     def __init__(self, settings: InfluxConnection) -> None:
         self._settings = settings
-        self._pool = urllib3.PoolManager(
-            headers=settings.headers(),
-            timeout=settings.timeout,
-            retries=False,  # which also keeps it from following a redirect
-            ca_certs=str(settings.ca_file) if settings.ca_file else None,
-        )
+        self._pool = open_pool(settings, settings.timeout)
 
     def write(self, payload: bytes) -> Reply:
         query = {"db": self._settings.query_database, "precision": "n"}
@@ -44,8 +38,7 @@ class Version1:
 
 class Version2:
     def __init__(self, settings: InfluxConnection) -> None:
-        from influxdb_client import InfluxDBClient
-        from influxdb_client.client.write_api import SYNCHRONOUS
+        from influxdb_client import InfluxDBClient, WriteService
 
         self._bucket = settings.bucket
         self._client = InfluxDBClient(
@@ -55,19 +48,25 @@ class Version2:
             timeout=round(1000 * settings.timeout),
             ssl_ca_cert=str(settings.ca_file) if settings.ca_file else None,
         )
-        # The client's own batching only logs a failure; the spool must learn of it.
-        self._writer = self._client.write_api(SYNCHRONOUS)
+        # Not `write_api`, which takes a login page's 200 for success and hides the status.
+        self._service = WriteService(self._client.api_client)
 
     def write(self, payload: bytes) -> Reply:
         from influxdb_client.rest import ApiException
 
         try:
-            self._writer.write(self._bucket, record=payload, write_precision="ns")
+            reply = self._service.post_write(
+                self._client.org,
+                self._bucket,
+                payload,
+                precision="ns",
+                content_type="text/plain; charset=utf-8",
+                _preload_content=False,
+            )
+            status, body = reply.status, reply.data
         except ApiException as error:
-            body = error.body or error.reason or ""
-            text = body.decode(errors="replace") if isinstance(body, bytes) else str(body)
-            return Reply(error.status or 0, text)
-        return Reply(204, "")
+            status, body = error.status or 0, error.body or error.reason or ""
+        return Reply(status, body.decode(errors="replace") if isinstance(body, bytes) else body)
 
     def close(self) -> None:
         self._client.close()

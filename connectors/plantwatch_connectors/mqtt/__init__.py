@@ -1,1 +1,1 @@
-"""The MQTT source."""
+"""MQTT: the source, and the sink that publishes alarms."""

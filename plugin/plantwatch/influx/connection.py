@@ -72,6 +72,11 @@ class InfluxConnection(Settings):
         return self
 
     @property
+    def name(self) -> str:
+        """For logs and health."""
+        return f"influxdb {urlsplit(self.url).netloc}"
+
+    @property
     def query_database(self) -> str:
         """The `db` of an InfluxQL query."""
         return self.database or self.bucket or ""
