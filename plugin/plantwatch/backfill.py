@@ -29,7 +29,6 @@ from plantwatch.results import Results
 
 _LOAD = 500_000  # bytes in one write
 _STEPWISE = {schema.PLANT: "score", schema.ALARM: "end", schema.SCORE: "score", schema.TAG: "value"}
-_BLIND = f"{schema.BLIND.name},".encode()
 log = logging.getLogger(__name__)
 
 
@@ -100,11 +99,7 @@ class Backfill:
 
     def _deliver(self, parcels: list[Parcel]) -> None:
         for parcel in parcels:
-            payload = parcel.payload
-            if _BLIND in payload:  # those are the watcher's account of its own gaps
-                lines = payload.splitlines(keepends=True)
-                payload = b"".join(line for line in lines if not line.startswith(_BLIND))
-            for piece in pieces(payload, _LOAD):
+            for piece in pieces(parcel.payload, _LOAD):
                 self._send(piece)
 
     def _send(self, payload: bytes) -> None:

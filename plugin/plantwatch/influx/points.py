@@ -25,13 +25,18 @@ _MILLISECOND = 1_000_000
 
 
 class Encoder:
-    """Takes one model's results in order. A `backfill` writes nothing that an alert rule reads."""
+    """Takes one model's results in order.
+
+    A `backfill` writes nothing that an alert rule reads, and no blind stretches, which are the
+    watcher's account of its own gaps.
+    """
 
     def __init__(
         self, config: Config, layout: Layout, budget: Budget | None = None, backfill: bool = False
     ) -> None:
         budget = budget or Budget()
         self._config, self._layout, self._notify = config, layout, not (backfill or layout.shadow)
+        self._backfill = backfill
         self._plant, self._period = config.plant.name, config.plant.period_ns
         self._checks = sum(map(len, layout.checks.values()))
         self._interval = budget.interval(self._period, self._checks)
@@ -67,7 +72,9 @@ class Encoder:
             text = self._plant_series.lines(
                 np.zeros_like(times), times, schema.PLANT.numbers, plant
             )
-            parcels.append(Parcel(text + b"".join(self._blind(results)), _PLANT))
+            if not self._backfill:
+                text += b"".join(self._blind(results))
+            parcels.append(Parcel(text, _PLANT))
             parcels += self._details(results)
             self._last_step = int(times[-1])
         return [parcel for parcel in parcels if parcel.payload]
