@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from plantwatch.config import Config, StrPath, load_config
 from plantwatch.durations import exact_duration, rough_duration
 from plantwatch.errors import PlantwatchError, some_of
+from plantwatch.live.inlets import make_sources, unmapped
+from plantwatch.live.outlets import make_sinks
 from plantwatch.live.worker import describe
 
 if TYPE_CHECKING:
     from plantwatch.live.comparison import Reading
-    from plantwatch.live.source import Source
     from plantwatch.model import Model
 
 
@@ -40,21 +41,18 @@ def check(
     tags = _tags(config, model)
     period = exact_duration(config.plant.period)
     found.lines[:0] = [f"Plant {config.plant.name}: {len(tags)} tags, every {period}"]
-    sources: list[Source] = []
     checks = sum(part.peaks.shape[1] for part in model.fitted.values()) if model else 0
-    for entry in config.sources:
-        sources.append(source := entry.plugin.load()(entry.settings, config, tags))
+    sources, sinks = make_sources(config, tags), make_sinks(config)
+    for source in sources:
         found.lines += [f"Source {source.name}", *(f"  {line}" for line in source.load())]
-    sinks = [entry.plugin.load()(entry.settings, config) for entry in config.sinks]
     for sink in sinks:
         found.lines += [
             f"Sink {sink.name}",
             *(f"  {line}" for line in sink.load(len(tags), checks)),
         ]
-    mapped = {column for source in sources for column in source.columns}
-    if sources and (unmapped := [tag for n, tag in enumerate(tags) if n not in mapped]):
+    if sources and (missing := unmapped(sources, tags)):
         (found.faults if connect else found.warnings).append(
-            f"no source delivers {some_of(unmapped)}; map each, or ignore it and train again"
+            f"no source delivers {some_of(missing)}; map each, or ignore it and train again"
         )
     if not connect:
         return found
@@ -89,7 +87,7 @@ def _model(config: Config, found: Findings) -> "Model | None":
     except PlantwatchError as error:
         found.warnings.append(str(error))
         return None
-    check_names(config, model, [name for rule in config.watch.maintenance for name in rule.shelves])
+    check_names(config, model, config.watch.shelved_in_maintenance())
     checks = ", ".join(f"{part.peaks.shape[1]} {name}" for name, part in model.fitted.items())
     found.lines.append(
         f"Model {model.id}: {rough_duration(model.seconds)} of history; {checks} checks"

@@ -15,7 +15,7 @@ from paho.mqtt.publish import single
 
 from plantwatch.config import load_config
 from plantwatch.influx import schema
-from plantwatch.live.intake import make_sources
+from plantwatch.live.inlets import make_sources
 from plantwatch_simulators.boiler.tags import TAGS
 from servers import Server, program
 

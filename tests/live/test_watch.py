@@ -8,7 +8,7 @@ import pytest
 
 from plantwatch.config import load_config
 from plantwatch.errors import PlantwatchError
-from plantwatch.live import checkpoint, intake, outlets, vigil, worker
+from plantwatch.live import checkpoint, inlets, outlets, vigil, worker
 from plantwatch.live.source import Updates
 from plantwatch.live.watch import watch
 from plantwatch.store import load_model, record_promotions, save_model
@@ -78,7 +78,7 @@ def test_a_silent_plant_is_never_normal(rig, monkeypatch):
 
 
 def test_one_sources_backlog_does_not_make_the_other_late(rig, monkeypatch):
-    monkeypatch.setattr(intake, "_PATIENCE", 100)
+    monkeypatch.setattr(inlets, "_PATIENCE", 100)
     other = queue.Queue()
     config = rig.config(
         {"script": rig.script, "columns": [0, 1]}, {"script": other, "columns": [2, 3]}
@@ -127,10 +127,10 @@ def test_sinks_that_raise_or_hang_lose_counted_steps_but_hold_nothing_up(rig, mo
 
 
 def test_a_source_that_outruns_scoring_is_held_back_and_shown(rig, monkeypatch):
-    monkeypatch.setattr(intake, "MOST_QUEUED", 100)
+    monkeypatch.setattr(inlets, "MOST_QUEUED", 100)
     for start in range(0, 600, 50):
         rig.send(start, start + 50)
-    taking = intake.Intake(intake.make_sources(rig.config(), "abcd"), 4, 0)
+    taking = inlets.Inlets(inlets.make_sources(rig.config(), "abcd"), 4, 0)
     taking.start()
     wait_for(taking.problems)
     time.sleep(0.05)

@@ -13,7 +13,7 @@ from plantwatch.config import Config
 from plantwatch.durations import SECOND, rough_duration
 from plantwatch.errors import some_of
 from plantwatch.live.comparison import compare
-from plantwatch.live.intake import Intake
+from plantwatch.live.inlets import Inlets
 from plantwatch.live.samples import RETAINED
 from plantwatch.live.source import Source
 from plantwatch.model import Model
@@ -44,12 +44,12 @@ def listen(sources: Sequence[Source], tags: Sequence[str], wait: float) -> Heard
     values, came = np.full(len(tags), np.nan), np.zeros(len(tags), np.bool_)
     mapped = [column for source in sources for column in source.columns]
     offsets: dict[int, float] = {}
-    intake, deadline = Intake(sources, len(tags), 0), time.monotonic() + wait
-    intake.start()
+    inlets, deadline = Inlets(sources, len(tags), 0), time.monotonic() + wait
+    inlets.start()
     try:
         with progress("Listening to the plant"):
             while time.monotonic() < deadline and not (came[mapped].all() and offsets):
-                samples = intake.take(0.1, everything=True)
+                samples = inlets.take(0.1, everything=True)
                 samples = samples[samples["column"] < len(tags)]
                 values[samples["column"]], came[samples["column"]] = samples["value"], True
                 fresh = samples[samples["flags"] & RETAINED == 0]
@@ -57,9 +57,9 @@ def listen(sources: Sequence[Source], tags: Sequence[str], wait: float) -> Heard
                     stamps = fresh["time"][fresh["source"] == number]
                     offsets[number] = (float(np.median(stamps)) - time.time_ns()) / SECOND
         connected = [source.status.connected for source in sources]
-        return Heard(sources, tags, wait, came, values, offsets, connected, intake.problems())
+        return Heard(sources, tags, wait, came, values, offsets, connected, inlets.problems())
     finally:
-        intake.stop()
+        inlets.stop()
 
 
 def review(

@@ -26,6 +26,9 @@ class WatchSettings(Settings):
     maintenance: list[Maintenance] = Field([])
     """Tags that shelve other tags or checks while they are set."""
 
+    def shelved_in_maintenance(self) -> list[str]:
+        return [name for rule in self.maintenance for name in rule.shelves]
+
     def with_maintenance_tags(self, tags: list[str]) -> list[str]:
         """All that is read live: `tags`, then the maintenance tags that are not among them."""
         return list(dict.fromkeys([*tags, *(rule.tag for rule in self.maintenance)]))

@@ -25,7 +25,7 @@ from plantwatch.live.checkpoint import (
     resume,
 )
 from plantwatch.live.console import ConsoleSink
-from plantwatch.live.intake import Intake, make_sources
+from plantwatch.live.inlets import Inlets, make_sources, unmapped
 from plantwatch.live.outlets import Outlets, make_sinks
 from plantwatch.live.samples import Samples
 from plantwatch.live.shelves import Shelving, check_names, state_folder
@@ -81,7 +81,7 @@ def watch(
     model = load_model(config, live=True)
     if (newest := model_ids(config)[-1]) != model.id:
         log.info("Model %s is newer, but is not used until `plantwatch promote`.", newest)
-    check_names(config, model, [name for rule in config.watch.maintenance for name in rule.shelves])
+    check_names(config, model, config.watch.shelved_in_maintenance())
     with closing(Spool(state_folder(config), int(config.watch.spool_megabytes * 1e6))) as spool:
         watcher = _Watcher(config, model, shadow or config.watch.shadow)
         outlets = Outlets(all_sinks, spool)
@@ -91,7 +91,7 @@ def watch(
                 ready()
             watcher.run(stop, steps, duration)
         finally:
-            watcher.intake.stop()
+            watcher.inlets.stop()
             outlets.drain(_DRAIN)
         vigil = watcher.vigil
         vigil.announce(outlets.problems())
@@ -117,10 +117,9 @@ class _Watcher:
         sources = make_sources(self._config, tags)
         aligner = Aligner(self._config, tags, [source.columns for source in sources])
         self._tags, self._aligner = tags, aligner
-        self.intake = Intake(sources, len(tags), lateness_ns(self._config.plant))
+        self.inlets = Inlets(sources, len(tags), lateness_ns(self._config.plant))
         self._shelving = Shelving(self._config, tags)
-        mapped = {column for source in sources for column in source.columns}
-        self._unmapped = [tag for column, tag in enumerate(tags) if column not in mapped]
+        self._unmapped = unmapped(sources, tags)
 
     def _position(self) -> Position:
         model = model_digest(self._config, self._engine.model)
@@ -140,7 +139,7 @@ class _Watcher:
             self._end_alarms([replace(alarm, open=False) for alarm in position.alarms])
             position.shelved = []
         self._adopt_position()
-        self.intake.start()
+        self.inlets.start()
         model = self._engine.model
         mode = " in shadow mode" if self._shadow else ""
         log.info("Watching %d tags with model %s%s.", len(model.tags), model.id, mode)
@@ -166,7 +165,7 @@ class _Watcher:
         while not stop.is_set() and (steps is None or self.vigil.steps < steps):
             if (now := time.monotonic()) >= end:
                 break
-            self._take(self.intake.take(_REST))
+            self._take(self.inlets.take(_REST))
             if now >= next_health:
                 next_health = now + _HEALTH_EVERY
                 self._shelving.poll()
@@ -174,8 +173,8 @@ class _Watcher:
                 self._report()
                 self._commit()
             stop.wait(max(0.0, now + _REST - time.monotonic()))
-        self.intake.stop()
-        self._take(self.intake.take(0, everything=True))
+        self.inlets.stop()
+        self._take(self.inlets.take(0, everything=True))
         self._outlets.flush()
         self._report(stopped=True)
         self._checkpoint.renew()
@@ -231,24 +230,24 @@ class _Watcher:
             self._refused[wanted] = f"model {wanted} cannot take over: {describe(error)}"
             return
         if rewire := tags != self._tags:
-            self.intake.stop()
-            self._take(self.intake.take(0, everything=True))
+            self.inlets.stop()
+            self._take(self.inlets.take(0, everything=True))
         self._end_alarms(self._engine.close_alarms())
         self._outlets.flush()
         self._engine, self.vigil.position.shelved = engine, []
         if rewire:
             self._connect(tags)
             self._counted = Counter()
-            self.intake.start()
+            self.inlets.start()
         self._adopt_position()
         self._outlets.start(layout_of(engine, self._shadow, self.vigil.position.last_step))
         log.info("Now watching with model %s.", wanted)
 
     def _report(self, stopped: bool = False) -> None:
         now, vigil, outlets = time.time_ns(), self.vigil, self._outlets
-        rejected = self.intake.rejected() + (self._aligner.rejected - self._counted)
+        rejected = self.inlets.rejected() + (self._aligner.rejected - self._counted)
         problems = [
-            *self.intake.problems(),
+            *self.inlets.problems(),
             *outlets.problems(),
             *vigil.rising({**rejected, "lost": outlets.lost}),
             *(f"the detector {name} failed: {why}" for name, why in self._engine.failures.items()),
@@ -259,7 +258,7 @@ class _Watcher:
         if self._unmapped:
             problems.append(f"no source delivers {some_of(self._unmapped)}")
         vigil.announce(problems)
-        sources = self.intake.connected()
+        sources = self.inlets.connected()
         health = Health(
             now,
             "blind" if stopped else vigil.state(now, sources),
@@ -269,7 +268,7 @@ class _Watcher:
             vigil.blind_steps,
             vigil.stale(now, self._engine.model.tags, set(self._shelving.names())),
             sources,
-            self.intake.queued,
+            self.inlets.queued,
             outlets.backlog,
             rejected,
             outlets.lost,

@@ -23,6 +23,12 @@ def make_sources(config: Config, tags: Sequence[str]) -> list[Source]:
     return [entry.plugin.load()(entry.settings, config, tags) for entry in config.sources]
 
 
+def unmapped(sources: Sequence[Source], tags: Sequence[str]) -> list[str]:
+    """The tags that no source is set up to deliver."""
+    mapped = {column for source in sources for column in source.columns}
+    return [tag for column, tag in enumerate(tags) if column not in mapped]
+
+
 class _Reader(Worker):
     def __init__(self, source: Source, arrived: threading.Event) -> None:
         super().__init__(source.name)
@@ -60,7 +66,9 @@ class _Reader(Worker):
         return batch
 
 
-class Intake:
+class Inlets:
+    """Every source, as one stream of samples."""
+
     def __init__(self, sources: Sequence[Source], tags: int, lateness: int) -> None:
         self._arrived = threading.Event()
         self._readers = [_Reader(source, self._arrived) for source in sources]
