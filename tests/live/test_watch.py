@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from plantwatch.alignment import Aligner
 from plantwatch.config import load_config
+from plantwatch.engine import Engine
 from plantwatch.errors import PlantwatchError
 from plantwatch.live import checkpoint, inlets, outlets, vigil, worker
+from plantwatch.live import watch as watching
 from plantwatch.live.source import Updates
 from plantwatch.live.watch import watch
 from plantwatch.store import load_model, record_promotions, save_model
@@ -48,6 +51,36 @@ def test_a_crash_between_checkpoints_resumes_from_the_journal(rig, monkeypatch):
     expected = rig.offline().scores("ssr")[300:]
     assert not np.isnan(resumed).any()
     np.testing.assert_allclose(resumed, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("part", [Engine, Aligner])
+@pytest.mark.parametrize("change", ["renamed", "shorter"])
+def test_state_that_another_build_laid_out_is_not_resumed(
+    rig, influxdb, monkeypatch, caplog, part, change
+):
+    export = part.export_state
+
+    def another_builds(self):
+        state = export(self)
+        name = max(state, key=lambda name: state[name].size)
+        array = state.pop(name)
+        return state | ({f"{name} 2": array} if change == "renamed" else {name: array.ravel()[1:]})
+
+    rig.configure(rig.influx(influxdb))
+    rig.values[200:300, FLOW] += 30
+    influxdb.stop()
+    with monkeypatch.context() as patch:
+        patch.setattr(part, "export_state", another_builds)
+        patch.setattr(watching._Watcher, "_warm_up", lambda self: None)
+        (opened,) = rig.watch(0, 300).alarms()
+    influxdb.start()
+    with caplog.at_level("INFO"):
+        after = rig.watch(300, 600)
+    assert "the detectors start cold" in caplog.text
+    assert after.alarms()[0] == replace(opened, open=False)
+    assert np.isnan(after.scores("ssr")[0]).all()
+    points = influxdb.query("SELECT score FROM plantwatch_plant")
+    assert [point["time"] for point in points] == rig.times.tolist()
 
 
 def test_cold_scores_the_same_rows_again(rig):

@@ -37,7 +37,7 @@ class Position(BaseModel):
     """Where the watcher stands."""
 
     model: str = ""
-    """A digest of the model and of the code that runs it."""
+    """A digest of the model, and of the form in which this build keeps its running state."""
     grid: str = ""
     """A digest of all that shapes the aligner's state."""
     last_step: int | None = None
@@ -47,14 +47,22 @@ class Position(BaseModel):
     shelved: list[str] = []
 
 
-def model_digest(config: Config, model: Model) -> str:
-    with model_path(config, model.id).open("rb") as file:
-        return f"{version('plantwatch')} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+def model_digest(config: Config, cold: Engine) -> str:
+    with model_path(config, cold.model.id).open("rb") as file:
+        return _digest(cold.export_state(), hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def grid_digest(config: Config, tags: list[str]) -> str:
-    shape = version("plantwatch"), config.plant.period_ns, lateness_ns(config.plant), tags
-    return hashlib.sha256(repr((shape, len(config.sources))).encode()).hexdigest()
+def grid_digest(config: Config, tags: list[str], cold: Aligner) -> str:
+    return _digest(cold.export_state(), config.plant.period_ns, lateness_ns(config.plant), tags)
+
+
+def _digest(cold: Arrays, *facts: object) -> str:
+    """Compiled loops check no bounds, so they must never get arrays that another build laid out.
+
+    Cold states are what is compared, since an entry such as the open alarms grows as it runs.
+    """
+    text = repr((version("plantwatch"), sorted(_index(cold)), facts))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class Checkpoint:
@@ -90,31 +98,38 @@ class Checkpoint:
         return state | {"position": position.model_dump_json().encode()}, whole
 
 
-def resume(saved: dict[str, bytes], fresh: Position, aligner: Aligner, engine: Engine) -> Position:
-    """Restore what still fits the config and the model, and give the position that was saved.
+def resume(
+    saved: dict[str, bytes], fresh: Position, aligner: Aligner, engine: Engine, cold: bool
+) -> tuple[Position, bool]:
+    """Restore what still fits the config, the model and this build; with `cold`, nothing.
 
-    Its `model` differs from that of `fresh` if the engine is still cold.
+    Gives the position that was saved, and whether the engine has resumed from it.
     """
     if not saved:
-        return fresh
+        return fresh, False
     try:
         position = Position.model_validate_json(saved["position"])
         states = {name: _unpack(saved[name]) for name in ("aligner", "engine")}
         journal = [_unpack(saved[name]) for name in sorted(saved) if name.startswith("journal")]
     except (ValueError, KeyError, TypeError):
         log.warning("The saved state cannot be read, so the detectors start cold.")
-        return fresh
+        return fresh, False
+    if cold:
+        return Position(alarms=position.alarms), False
+    warm = (position.model, position.grid) == (fresh.model, fresh.grid)
+    if not warm:
+        log.info("The saved state is of another model, config or build; the detectors start cold.")
     if position.grid != fresh.grid:
-        return position.model_copy(update={"model": ""})
+        return position, False
     aligner.restore_state(states["aligner"])
-    if warm := position.model == fresh.model:
+    if warm:
         engine.restore_state(states["engine"])
         engine.shelve(position.shelved, position.shelved)
     for entry in journal:
         for block in aligner.add_samples(entry["samples"], int(entry["now"])):
             if warm:
                 deque(engine.step(for_model(block, engine.model)), maxlen=0)
-    return position
+    return position, warm
 
 
 def for_model(block: Block, model: Model) -> Block:
@@ -122,10 +137,14 @@ def for_model(block: Block, model: Model) -> Block:
     return replace(block, values=np.ascontiguousarray(block.values[:, : len(model.tags)]))
 
 
+def _index(arrays: Arrays) -> list[tuple[str, object, tuple[int, ...]]]:
+    return [(name, dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()]
+
+
 def _pack(arrays: Arrays) -> bytes:
     """A line of JSON, then the arrays' bytes. `np.savez` would cost more than scoring a step."""
-    index = [(name, dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()]
-    return b"".join([json.dumps(index).encode(), b"\n", *(a.tobytes() for a in arrays.values())])
+    index = json.dumps(_index(arrays)).encode()
+    return b"".join([index, b"\n", *(a.tobytes() for a in arrays.values())])
 
 
 def _unpack(content: bytes) -> Arrays:

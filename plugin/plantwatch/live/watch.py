@@ -109,6 +109,7 @@ class _Watcher:
     def __init__(self, config: Config, model: Model, shadow: bool) -> None:
         self._config, self._shadow = config, shadow
         self._engine = Engine(model)
+        self._model_digest = model_digest(config, self._engine)
         self._checkpoint = Checkpoint()
         self._refused: dict[str, str] = {}  # by id: why a promoted model cannot be used
         self._connect(config.watch.with_maintenance_tags(model.tags))
@@ -117,25 +118,20 @@ class _Watcher:
         sources = make_sources(self._config, tags)
         aligner = Aligner(self._config, tags, [source.columns for source in sources])
         self._tags, self._aligner = tags, aligner
+        self._grid_digest = grid_digest(self._config, tags, aligner)
         self.inlets = Inlets(sources, len(tags), lateness_ns(self._config.plant))
         self._shelving = Shelving(self._config, tags)
         self._unmapped = unmapped(sources, tags)
 
-    def _position(self) -> Position:
-        model = model_digest(self._config, self._engine.model)
-        return Position(model=model, grid=grid_digest(self._config, self._tags))
-
     def start(self, outlets: Outlets, saved: dict[str, bytes], cold: bool) -> None:
         self._outlets = outlets
         self._warm_up()
-        fresh = self._position() if not cold else Position()
-        position = resume(saved, fresh, self._aligner, self._engine)
-        if cold:
-            position.last_step = position.scored_at = None
+        fresh = Position(model=self._model_digest, grid=self._grid_digest)
+        position, warm = resume(saved, fresh, self._aligner, self._engine, cold)
         self.vigil = Vigil(self._config, position)
         self._counted = self._aligner.rejected
         outlets.start(layout_of(self._engine, self._shadow, position.last_step))
-        if position.model != fresh.model or cold:
+        if not warm:
             self._end_alarms([replace(alarm, open=False) for alarm in position.alarms])
             position.shelved = []
         self._adopt_position()
@@ -145,8 +141,8 @@ class _Watcher:
         log.info("Watching %d tags with model %s%s.", len(model.tags), model.id, mode)
 
     def _adopt_position(self) -> None:
-        fresh, position = self._position(), self.vigil.position
-        position.model, position.grid = fresh.model, fresh.grid
+        position = self.vigil.position
+        position.model, position.grid = self._model_digest, self._grid_digest
         self._checkpoint.renew()
 
     def _warm_up(self) -> None:
@@ -224,9 +220,10 @@ class _Watcher:
             return
         try:
             engine = Engine(load_model(self._config, model_id=wanted))
+            digest = model_digest(self._config, engine)
             tags = self._config.watch.with_maintenance_tags(engine.model.tags)
             make_sources(self._config, tags)
-        except (PlantwatchError, ValueError) as error:
+        except Exception as error:  # whatever a detector's plugin raises, the old model goes on
             self._refused[wanted] = f"model {wanted} cannot take over: {describe(error)}"
             return
         if rewire := tags != self._tags:
@@ -234,7 +231,7 @@ class _Watcher:
             self._take(self.inlets.take(0, everything=True))
         self._end_alarms(self._engine.close_alarms())
         self._outlets.flush()
-        self._engine, self.vigil.position.shelved = engine, []
+        self._engine, self._model_digest, self.vigil.position.shelved = engine, digest, []
         if rewire:
             self._connect(tags)
             self._counted = Counter()
