@@ -1,5 +1,6 @@
 """Changing the model that a watcher uses. Nothing else ever does."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from plantwatch.model import Model
 from plantwatch.results import Alarm
 from plantwatch.scoring import score_recording
 from plantwatch.store import live_model_id, load_model, promotions, record_promotions
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Trial:
 @dataclass(frozen=True)
 class Comparison:
     live: Trial | None
-    """None until a watcher has run."""
+    """None until a watcher has run, or if the live model no longer loads."""
     candidate: Trial
 
     @property
@@ -50,8 +53,13 @@ def compare_models(
     candidate, live_id = load_model(config, model_id=model_id), live_model_id(config)
     if candidate.id == live_id:
         raise PlantwatchError(f"model {live_id} is live already; train a new one first")
-    live = _trial(config, load_model(config, model_id=live_id), history) if live_id else None
-    return Comparison(live, _trial(config, candidate, history))
+    try:
+        live = load_model(config, model_id=live_id) if live_id else None
+    except PlantwatchError as error:  # as after a change of period, when promoting is the cure
+        log.warning("The live model %s cannot be compared: %s", live_id, error)
+        live = None
+    trial = _trial(config, live, history) if live else None
+    return Comparison(trial, _trial(config, candidate, history))
 
 
 def _trial(config: Config, model: Model, history: Sequence[StrPath]) -> Trial:
