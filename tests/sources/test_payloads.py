@@ -123,6 +123,13 @@ def test_bare_heartbeats_follow_the_gateways_clock(tmp_path):
     assert update.alive == (START + 1) * 10**9
 
 
+def test_a_gateways_will_counts_whatever_its_timestamp(tmp_path):
+    _, source = source_for(tmp_path, "p/{tag}", on_change=True, heartbeat="beat")
+    source.decode([message("p/a", {"timestamp": START, "value": 1})])
+    updates = source.decode([message("beat", {"status": "offline", "timestamp": ""})])
+    np.testing.assert_array_equal([value for _, value in samples(updates, 0)], [NAN])
+
+
 def random_json(chance, depth=0):
     keys = ["a", "b", "value", "v", "q", "quality", "t", "timestamp", "values", "id", "status"]
     kind = chance.randrange(4 if depth < 4 else 2)

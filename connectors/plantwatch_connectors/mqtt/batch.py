@@ -11,7 +11,8 @@ import numpy as np
 from plantwatch.durations import SECOND
 from plantwatch.live.source import Updates
 
-_LATEST = 9 * 10**18
+LATEST = 9 * 10**18
+"""Nanoseconds either side of 1970, near the ends of int64."""
 
 
 class Malformed(Exception):
@@ -69,7 +70,7 @@ class Batch:
         self._cut()
         if time is None:
             time = self.arrival + median_low(self._clock_offsets or [0])
-        self._last_stamp = time = max(-_LATEST, min(time, _LATEST))
+        self._last_stamp = time = max(-LATEST, min(time, LATEST))
         self._settle_doubt(time)
         nothing = np.empty(0, np.int64)
         self._updates.append(Updates(nothing, nothing, np.empty(0), alive=time))

@@ -93,9 +93,10 @@ class JsonDecoder:
         node = document if isinstance(document, dict) else {"status": document}
         word = _first(node, ("status", "state", "value"))
         dead = isinstance(word, str) and word.lower() in _DEAD
+        if dead or _first(node, ("online", "connected")) is False:
+            return False, None
         stamp = _first(node, self._time_keys)
-        alive = not dead and _first(node, ("online", "connected")) is not False
-        return alive, None if stamp is None else self._time(stamp)
+        return True, None if stamp is None else self._time(stamp)
 
     def _plain_row(self, document: Any, row: "_Row") -> bool:
         """The quick way, for a flat object of numbers."""

@@ -6,11 +6,10 @@ from zoneinfo import ZoneInfo
 
 from plantwatch.durations import SECOND
 from plantwatch.readings import NUMBER
-from plantwatch_connectors.mqtt.batch import Malformed
+from plantwatch_connectors.mqtt.batch import LATEST, Malformed
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_LATEST = 9 * 10**18
 _NUMBER = re.compile(NUMBER)
 _UNREADABLE = "a timestamp is neither ISO 8601 nor a count since 1970"
 
@@ -35,7 +34,7 @@ class Stamps:
             time = self._parse(stamp, arrival)
         except (ValueError, OverflowError):
             raise Malformed(_UNREADABLE, "timestamp") from None
-        if abs(time) > _LATEST:
+        if abs(time) > LATEST:
             raise Malformed("a timestamp is centuries away", "timestamp")
         self._last = (stamp, time, arrival)
         return time
