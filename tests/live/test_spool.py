@@ -77,3 +77,14 @@ def test_a_damaged_file_is_kept_aside_and_a_later_format_is_refused(tmp_path):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(PlantwatchError, match="later plantwatch"):
         Spool(tmp_path, 10**6)
+
+
+def test_damage_within_the_saved_state_is_found_on_opening(tmp_path):
+    with closing(Spool(tmp_path, 10**6)) as spool:
+        spool.commit([], {"engine": b"x" * 100_000})
+    with (tmp_path / "watch.db").open("r+b") as file:
+        file.seek(-40_000, 2)
+        file.write(b"\xff" * 20_000)
+    with closing(Spool(tmp_path, 10**6)) as spool:
+        assert spool.state() == {}
+    assert (tmp_path / "watch.damaged").exists()

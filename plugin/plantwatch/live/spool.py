@@ -87,6 +87,7 @@ class Spool:
                 "FROM parcels GROUP BY sink, priority",
                 [_ROW_COST],
             ).fetchall()
+            self.state()  # damage there must show now, not stop every start
         except (sqlite3.Error, PlantwatchError) as error:
             self._db.close()
             if again or type(error) is not sqlite3.DatabaseError:
