@@ -26,7 +26,8 @@ _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 3}
 _NAME = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
     rf"""\s*(?:(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.]))|(?P<name>{_NAME})
-    |(?P<quoted>"(?:[^"]|"")+"|'[^']+'|`[^`]+`)|(?P<sign>\*\*|[<>=!]=|[-+*/^~(),<>])|(?P<odd>\S))""",
+    |(?P<quoted>"(?:[^"]|"")+"|'[^']+'|`[^`]+`)|(?P<sign>\*\*|[<>=!]=|[-+*/^~(),<>])
+    |(?P<odd>\d[\w.]*|\S))""",
     re.VERBOSE,
 )
 
@@ -112,6 +113,10 @@ class Equation:
     def lookback(self) -> int:
         return max(term.lookback for term in (self.target, *self.terms))
 
+    def is_part_of(self, other: "Equation") -> bool:
+        """Whether it is the other with some terms left out."""
+        return self.target == other.target and set(self.terms) < set(other.terms)
+
     def __str__(self) -> str:
         return f"{self.target} ~ {' + '.join(map(str, self.terms))}"
 
@@ -158,6 +163,8 @@ class _Parser:
         terms = [self.product()]
         while self.take("+", "-"):  # the sign is part of the fitted coefficient
             terms.append(self.product())
+        if self.tokens[self.at][1] in COMPARISONS:
+            raise self.error("'+' or the end; a comparison needs brackets, as in (x > 3)")
         if self.tokens[self.at][0] != "end":
             raise self.error("'+' or the end; put a tag with odd characters in quotes")
         return Equation(target, tuple(dict.fromkeys(terms)))
@@ -218,6 +225,8 @@ class _Parser:
         steps = 1.0 if function in TEMPORAL else 0.0
         if function == "mean" or (function in TEMPORAL and self.tokens[self.at][1] == ","):
             self.expect(",")
+            if any(kind in ("odd", "name") for kind, _, _ in self.tokens[self.at : self.at + 2]):
+                raise self.error(f"a count of steps with no unit, as in {function}(x, 10)")
             steps = self.constant()
             if steps < 1 or not steps.is_integer():
                 raise EquationError(f"{function} counts whole steps backwards, from 1")
