@@ -123,7 +123,7 @@ def _keep(
                 seen.add(identity(equation))
                 target, *inputs = equation.tags
                 invariant = Invariant(
-                    name=unused_name("-".join([target, relation.form, *inputs[:1]]), names),
+                    name=unused_name("-".join([target, relation.form, *inputs[:1]])[:280], names),
                     equation=str(equation),
                     description=relation.description,
                     origin="extracted",

@@ -29,9 +29,13 @@ class Hypothesis:
     citation: Citation
 
 
-def listing(instruments: Sequence[Instrument]) -> str:
-    *others, last = [instrument.label for instrument in instruments]
+def in_words(names: Sequence[str]) -> str:
+    *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def listing(instruments: Sequence[Instrument]) -> str:
+    return in_words([instrument.label for instrument in instruments])
 
 
 def _terms(instruments: Sequence[Instrument]) -> tuple[Term, ...]:

@@ -18,10 +18,10 @@ def identity(equation: Equation) -> Hashable:
 
 def unused_name(wanted: str, taken: set[str]) -> str:
     """A name that is not yet taken. It is from now on."""
-    name, count = wanted[:280], 1
+    name, count = wanted, 1
     while name in taken:
         count += 1
-        name = f"{wanted[:280]}-{count}"
+        name = f"{wanted}-{count}"
     taken.add(name)
     return name
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from plantwatch.commands.arguments import PATH, config_argument, history_argument
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch_extraction.documents.document import plain
 
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ log = logging.getLogger(__name__)
     type=PATH,
     help="The page of fits.  [default: NAME.validation.html beside CONFIG]",
 )
-@click.option("--repair/--no-repair", default=True, help="Try changes to those that fail.")
+@click.option(
+    "--repair/--no-repair", default=True, help="Mend those that fail, and drop idle tags."
+)
 @click.option(
     "--save/--no-save",
     default=None,
@@ -58,7 +60,8 @@ def command(
         _print(validation)
     trained = invariants is None or is_read_by(validation.config, invariants)
     if validation.repairs and (trained if save is None else save):
-        log.info("Added %d repairs to %s", len(validation.repairs), validation.save_repairs())
+        added = counted(len(validation.repairs), "repair")
+        log.info("Added %s to %s", added, validation.save_repairs())
     elif validation.repairs:
         log.info("The repairs are not saved; --save adds them to the file of invariants")
     write_validation_page(validation, output)
@@ -77,7 +80,8 @@ def _print(validation: "Validation") -> None:
         name, equation = verdict.invariant.name, verdict.invariant.equation
         lines = [f"{name}: {equation}", verdict.reason]
         if repair := judgement.repair:
-            lines += [f"holds once {repair.change}: {repair.verdict.invariant.equation}"]
+            holds = "holds as well once" if verdict.status == "accepted" else "holds once"
+            lines += [f"{holds} {repair.change}: {repair.verdict.invariant.equation}"]
             lines += [repair.verdict.reason]
         click.echo(f"{judgement.status:10}" + f"\n{'':12}".join(map(plain, lines)))
     counts = Counter(judgement.status for judgement in validation.judgements)

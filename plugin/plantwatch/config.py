@@ -1,6 +1,7 @@
 """`plant.toml`, checked before any other I/O."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +19,7 @@ from plantwatch.settings import Duration, LocalPath, Settings, parse_table, read
 
 MOST_TAGS = 50_000
 DEFAULT_DETECTORS = ("residual", "limits", "ssr")
+PRUNED = "-pruned"
 StrPath = str | os.PathLike[str]
 
 
@@ -101,11 +103,15 @@ class Config:
     tags: dict[str, TagSettings]
     """As listed. Where none is listed, every tag in the history is used."""
     invariants: list[Invariant]
+    """Those in use: none that a pruned one replaces."""
     sources: list[Entry]
     detectors: list[Entry]
     sinks: list[Entry]
     extract: dict[str, Any]
     """The `[extract]` table, which the command of that name checks."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "invariants", in_use(self.invariants))
 
     def tag(self, name: str) -> TagSettings:
         return self.tags.get(name) or TagSettings()
@@ -145,6 +151,25 @@ def load_config(config: "Config | StrPath") -> Config:
         _entries("sinks", file.sinks, path),
         file.extract,
     )
+
+
+def in_use(invariants: Sequence[Invariant]) -> list[Invariant]:
+    """An extracted invariant gives way to the `NAME-pruned` that `validate` made of it.
+
+    If what is left after pruning is another invariant's equation, only that other is used.
+    """
+    kept = {one.name: one for one in invariants}
+    pruned = []
+    for one in invariants:
+        whole = kept.get(one.name.partition(PRUNED)[0]) if PRUNED in one.name else None
+        if whole and whole.origin == "extracted" and one.parsed.is_part_of(whole.parsed):
+            del kept[whole.name]
+            pruned.append(kept.pop(one.name))
+    equations = {one.parsed: one for one in kept.values()}
+    return [
+        *kept.values(),
+        *(one for one in pruned if equations.setdefault(one.parsed, one) is one),
+    ]
 
 
 def _entries(kind: plugins.Kind, tables: list[dict[str, Any]], path: Path) -> list[Entry]:

@@ -27,3 +27,11 @@ def some_of(names: Sequence[str], most: int = 6) -> str:
     """
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """
+    >>> counted(1, "tag"), counted(1200, "step"), counted(0, "reply", "replies")
+    ('1 tag', '1,200 steps', '0 replies')
+    """
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -11,7 +11,7 @@ from extraction import measures, rig
 from plantwatch import load_config
 from plantwatch.detectors.training import Training
 from plantwatch.history.reading import read_history
-from plantwatch.invariants.invariant import Invariant
+from plantwatch.invariants.invariant import Invariant, format_invariants
 from plantwatch.scoring import score_recording
 from plantwatch.store import load_model
 from plantwatch_extraction.validation.judging import judge
@@ -50,9 +50,9 @@ def signals():
     }
 
 
-def judged(signals, equation):
+def judged(signals, equation, **fields):
     training = Training(list(signals), np.column_stack([*signals.values()]), np.array([0]), 1.0)
-    return judge([Invariant(name="x", equation=equation)], training)[0]
+    return judge([Invariant(name="x", equation=equation, **fields)], training)[0]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,77 @@ def test_repairs(signals, equation, repaired, change):
 
 def test_an_added_term_cannot_carry_a_false_equation(signals):
     assert judged(signals, "total ~ noise").status == "rejected"
+
+
+@pytest.mark.parametrize(
+    ("equation", "left"),
+    [
+        ("total ~ noise + extra + small + feed", "total ~ extra + small"),
+        ("weight ~ feed + noise", "weight ~ lag(feed, 8)"),
+    ],
+)
+def test_idle_tags_are_dropped_but_not_from_what_was_typed(signals, equation, left):
+    judgement = judged(signals, equation, origin="extracted")
+    assert judgement.final.invariant.equation == left and "noise" in judgement.repair.change
+    assert "noise" in judged(signals, equation).final.invariant.equation
+
+
+@pytest.mark.parametrize("kind", ["constant", "steady", "standby", "once", "twin", "slow"])
+def test_a_tag_stays_unless_history_shows_it_to_be_idle(kind):
+    rng, steps = np.random.default_rng(1), np.arange(5000)
+    x, noise, error = rng.normal(size=(3, 5000))
+    other, weight = {
+        "constant": (np.ones(5000), 1),
+        "steady": (100 + 0.01 * noise, 1),
+        "standby": (1.0 * (steps % 1000 < 3), 0.5),
+        "once": (1e-3 * noise + (steps < 400), 1),
+        "twin": (x + 0.01 * noise, 1),
+        "slow": (np.sin(steps / 40), 0.06),
+    }[kind]
+    signals = {"y": 5 * x + weight * other + 0.3 * error, "x": x, "other": other}
+    assert judged(signals, "y ~ x + other", origin="extracted").status == "accepted"
+
+
+@pytest.mark.parametrize("file", ["invariants.toml", "other.toml"])
+def test_the_pruned_invariant_alone_is_watched_and_described(file, signals, run, tmp_path):
+    config = measures.write_config(tmp_path)
+    config.write_text(config.read_text().replace("[tags]", "mine = false\n[tags]"))
+    normal = rig.write_history(tmp_path / "normal.csv", signals)
+    said = "total (Both (a, b)) follows extra (Main), small (Beside noise) and noise (Hum)."
+    proposed = [
+        Invariant(name=tag, equation=f"total ~ extra + small + {tag}", origin="extracted", **more)
+        for tag, more in {"noise": {"description": said}, "feed": {}}.items()
+    ]
+    (path := tmp_path / file).write_text(before := format_invariants(proposed))
+    named = [] if file == "invariants.toml" else ["--invariants", path]
+
+    output = run("validate", config, normal, *named, "--save").output
+    assert "holds as well once noise is dropped as idle: total ~ extra + small\n" in output
+    assert (once := path.read_text()).startswith(before)
+    assert "1 accepted, 0 repaired" in run("validate", config, normal, *named, "--save").output
+    assert path.read_text() == once
+
+    run("train", config, normal, *named, "--detector", "residual")
+    model = load_model(plant := load_config(config), detector="residual")
+    assert [one.equation for one in model.invariants] == ["total ~ extra + small"]
+    falsified = signals | {"total": signals["total"] + 3 * (np.arange(3000) > 2000)}
+    attacked = read_history(plant, [rig.write_history(tmp_path / "attacked.csv", falsified)])
+    alarm = list(score_recording(model, attacked, "residual"))[-1].alarms[0]
+    assert "total (Both (a, b)) depends on extra (Main) and small." in alarm.explanation
+    assert "noise" not in alarm.explanation + " ".join(alarm.suspects)
+
+
+@pytest.mark.parametrize(
+    ("equation", "origin", "used"),
+    [("y ~ a + b", "extracted", 1), ("y ~ a + b", "typed", 2), ("y ~ c + b", "extracted", 2)],
+)
+def test_an_entry_that_was_edited_after_pruning_is_used_again(equation, origin, used, config):
+    entries = [
+        Invariant(name="x", equation=equation, origin=origin),
+        Invariant(name="x-pruned", equation="y ~ a", origin="extracted"),
+    ]
+    config.with_name("invariants.toml").write_text(format_invariants(entries))
+    assert len(load_config(config).invariants) == used
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from plantwatch.config import Config, StrPath, load_config
+from plantwatch.config import PRUNED, Config, StrPath, in_use, load_config
 from plantwatch.detectors.training import Training
 from plantwatch.errors import PlantwatchError
 from plantwatch.history.reading import read_history
@@ -20,7 +20,7 @@ from plantwatch_extraction.invariant_files import (
     files_of,
     unused_name,
 )
-from plantwatch_extraction.validation.repairs import SUFFIX, Repair, Repairer
+from plantwatch_extraction.validation.repairs import REPAIRED, Repair, Repairer
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,10 @@ class Validation:
 
     def save_repairs(self) -> Path:
         """Add the repairs to the file that was judged, else to the first that `train` reads."""
-        path = self.file or next(iter(files_of(self.config)), None)
-        if path is None:
+        if (path := _file_for(self.config, self.file)) is None:
             raise PlantwatchError(f"{self.config.path}: plant.invariants lists no file to add to")
-        present = {invariant.parsed for invariant in existing_invariants(path)}
-        append_invariants(path, [one for one in self.repairs if one.parsed not in present])
+        present = existing_invariants(path)
+        append_invariants(path, [one for one in self.repairs if one not in present])
         return path
 
 
@@ -71,14 +70,15 @@ def validate(
     """Judge the config's invariants, or those in a file, on normal history. Nothing is written."""
     config = load_config(config)
     file = None if invariants is None else Path(invariants)
-    given = read_invariants(file) if file else config.invariants
+    given = in_use(read_invariants(file)) if file else config.invariants
     if not given:
         raise PlantwatchError(
             f"{file or config.path}: there are no invariants to validate; type them as "
             "[[invariants]], or run `plantwatch extract`"
         )
     recording = read_history(config, history)
-    names = {invariant.name for invariant in config.invariants}
+    written = existing_invariants(path) if (path := _file_for(config, file)) else []
+    names = {invariant.name for invariant in (*config.invariants, *written)}
     judgements = judge(given, Training.of(config, recording), repair=repair, taken=names)
     return Validation(config, recording, judgements, file)
 
@@ -90,24 +90,41 @@ def judge(
     repair: bool = True,
     taken: set[str] | None = None,
 ) -> list[Judgement]:
-    """A repair is kept only if no accepted invariant relates the same tags, so that a second run
-    adds nothing. Its name is none of those given, nor of `taken`."""
-    verdicts = validate_invariants(invariants, training)
-    related = {frozenset(v.invariant.parsed.tags) for v in verdicts if v.status == "accepted"}
+    """An invariant that fails is repaired only if none that holds relates the same tags, so that a
+    second run adds nothing. A repair's name is none of those given, nor of `taken`."""
+    judgements = [Judgement(verdict) for verdict in validate_invariants(invariants, training)]
+    if not repair:
+        return judgements
     names = {invariant.name for invariant in invariants} | (taken or set())
     repairer = Repairer(training)
-    judgements = []
-    for verdict in track(verdicts, "Trying repairs"):
-        invariant, found = verdict.invariant, None
-        fitted = not math.isnan(verdict.skill) and SUFFIX not in invariant.name
-        if repair and fitted and frozenset(invariant.parsed.tags) not in related:
+    related: set[frozenset[str]] = set()
+    # Those that hold come first, since the tags that they keep decide what is worth repairing.
+    order = sorted(range(len(judgements)), key=lambda n: judgements[n].status != "accepted")
+    for n in track(order, "Trying repairs"):
+        verdict, found = judgements[n].verdict, None
+        invariant = verdict.invariant
+        untouched = REPAIRED not in invariant.name and PRUNED not in invariant.name
+        if untouched and verdict.status == "accepted":
+            found = repairer.prune(invariant)
+        elif untouched and not math.isnan(verdict.skill) and _tags(verdict) not in related:
             found = repairer.repair(invariant)
-        if found and (tags := frozenset(found.verdict.invariant.parsed.tags)) not in related:
-            related.add(tags)
-            changed = found.verdict.invariant
-            named = changed.model_copy(update={"name": unused_name(changed.name, names)})
-            found = replace(found, verdict=replace(found.verdict, invariant=named))
-            judgements.append(Judgement(verdict, found))
-        else:
-            judgements.append(Judgement(verdict))
+            found = None if found and _tags(found.verdict) in related else found
+        if found:
+            judgements[n] = Judgement(verdict, _renamed(found, names))
+        if judgements[n].final.status == "accepted":
+            related.add(_tags(judgements[n].final))
     return judgements
+
+
+def _tags(verdict: Verdict) -> frozenset[str]:
+    return frozenset(verdict.invariant.parsed.tags)
+
+
+def _renamed(repair: Repair, taken: set[str]) -> Repair:
+    invariant = repair.verdict.invariant
+    named = invariant.model_copy(update={"name": unused_name(invariant.name, taken)})
+    return replace(repair, verdict=replace(repair.verdict, invariant=named))
+
+
+def _file_for(config: Config, judged: Path | None) -> Path | None:
+    return judged or next(iter(files_of(config)), None)

@@ -1,4 +1,5 @@
-"""Where a hypothesis nearly holds: a lag, a longer difference, or one term more.
+"""Where a hypothesis nearly holds: a lag, a longer difference, or one term more. Where it holds
+with idle tags: the same without them.
 
 Trying many variants gives a false equation many chances. So only the best of each kind is
 validated, it must do clearly better than validation asks, and a term that is added may not be all
@@ -12,8 +13,10 @@ from functools import cached_property
 import numpy as np
 
 from plantwatch.arrays import Floats, Ints
+from plantwatch.config import PRUNED
 from plantwatch.detectors.training import Training
 from plantwatch.durations import rough_duration
+from plantwatch.errors import counted
 from plantwatch.invariants.equation import (
     Equation,
     EquationError,
@@ -27,8 +30,10 @@ from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.regression import held_out_residuals, samples
 from plantwatch.invariants.validation import validate_invariants
 from plantwatch.invariants.verdict import Verdict
+from plantwatch_extraction.forms import in_words
+from plantwatch_extraction.validation.pruning import pruned, reworded
 
-SUFFIX = "-repaired"
+REPAIRED = "-repaired"
 LEAST_SKILL = 0.3
 _CHANGES = ("d", "rise")
 _LAGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 60, 90, 120)
@@ -60,22 +65,48 @@ class Repairer:
             verdict = self._judge(
                 invariant,
                 equation,
-                name=invariant.name[:280] + SUFFIX,
+                name=invariant.name[:280] + REPAIRED,
                 description=invariant.description + note,
                 reason=f"{invariant.reason} Repaired from {invariant.parsed}: {change}.".strip(),
             )
             if verdict and (added is None or self._judge(invariant, _given(equation, added))):
+                if lean := self.prune(verdict.invariant, suffix=""):
+                    verdict, change = lean.verdict, f"{change}, and {lean.change}"
                 return Repair(verdict, change)
         return None
 
-    def _judge(self, invariant: Invariant, equation: Equation, **fields: str) -> Verdict | None:
+    def prune(self, invariant: Invariant, suffix: str = PRUNED) -> Repair | None:
+        """An extracted invariant that holds, without its idle tags. One that was typed is meant."""
+        if invariant.origin != "extracted":
+            return None
+        equation = pruned(invariant.parsed, self._training)
+        if not (dropped := [name for name in invariant.parsed.tags if name not in equation.tags]):
+            return None
+        change = f"{in_words(dropped)} {'is' if len(dropped) == 1 else 'are'} dropped as idle"
+        verdict = self._judge(
+            invariant,
+            equation,
+            least_skill=0,
+            name=invariant.name[:290] + suffix,
+            description=reworded(invariant.description, equation, dropped),
+            reason=f"{invariant.reason} Pruned from {invariant.parsed}: {change}.".strip(),
+        )
+        return verdict and Repair(verdict, change)
+
+    def _judge(
+        self,
+        invariant: Invariant,
+        equation: Equation,
+        least_skill: float = LEAST_SKILL,
+        **fields: str,
+    ) -> Verdict | None:
         try:
             parse_equation(str(equation))
         except EquationError:  # the change took it past a limit of the language
             return None
         changed = invariant.model_copy(update=fields | {"equation": str(equation)})
         (verdict,) = validate_invariants([changed], self._training)
-        return verdict if verdict.status == "accepted" and verdict.skill >= LEAST_SKILL else None
+        return verdict if verdict.status == "accepted" and verdict.skill >= least_skill else None
 
     def _candidates(self, equation: Equation) -> Iterator[tuple[Equation, str, Term | None]]:
         lagged = {n: _lagged(equation, n) for n in _LAGS if n <= self._longest}
@@ -90,7 +121,7 @@ class Repairer:
             yield Equation(equation.target, (*equation.terms, added)), f"{added} is added", added
 
     def _time(self, steps: int) -> str:
-        return f"{steps} step{'s' * (steps > 1)} ({rough_duration(steps * self._training.period)})"
+        return f"{counted(steps, 'step')} ({rough_duration(steps * self._training.period)})"
 
     def _best(self, variants: dict[int, Equation]) -> int:
         """The smallest number of steps that does nearly as well as any; 0 if none does well."""
