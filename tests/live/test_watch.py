@@ -238,13 +238,24 @@ def test_a_maintenance_tag_shelves_for_exactly_as_long_as_it_is_set(rig):
     assert [alarm.start for alarm in rig.watch(0, 600).alarms()] == [rig.times[400]]
 
 
-def test_the_console_is_the_default_sink_and_logs_each_alarm(rig, capsys):
+def test_the_console_is_the_default_sink_and_logs_each_alarm(rig, capsys, caplog):
+    caplog.set_level("INFO")
     rig.values[100:150, FLOW] += 30
     rig.send(0, 600)
     watch(rig.config(), steps=600)
     lines = [line for line in capsys.readouterr().out.splitlines() if "status:" not in line]
     assert lines[0].startswith("2020-09-13 12:28:20 UTC  ALARM (violation); suspects: flow")
     assert "alarm ended" in lines[1]
+    assert "ALARM" not in caplog.text
+
+
+def test_without_a_console_each_alarm_is_in_the_log(rig, caplog):
+    caplog.set_level("INFO")
+    rig.values[100:150, FLOW] += 30
+    rig.watch(0, 600)
+    opened, ended = (line for line in caplog.messages if "suspects: flow" in line)
+    assert opened.startswith("2020-09-13 12:28:20 UTC  ALARM (violation)")
+    assert "alarm ended" in ended
 
 
 def test_a_config_with_no_source_is_refused(rig, run):

@@ -3,9 +3,7 @@
 import sys
 import time
 from collections import deque
-from datetime import UTC, datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import click
 import numpy as np
@@ -16,10 +14,12 @@ from rich.table import Table
 from rich.text import Text
 
 from plantwatch.config import Config
-from plantwatch.durations import SECOND, rough_duration
+from plantwatch.durations import rough_duration
+from plantwatch.errors import counted
+from plantwatch.live.alarm_log import AlarmLog
 from plantwatch.live.printable import printable
-from plantwatch.live.sink import Health, Layout, Sink
-from plantwatch.results import Alarm, Results
+from plantwatch.live.sink import Health, Layout
+from plantwatch.results import Results
 
 _STATUS_EVERY = 600.0  # seconds between log lines while nothing changes
 _SETTLING = 5.0  # seconds at the start in which being blind is no news
@@ -32,38 +32,28 @@ _LOOKS = {
 }
 
 
-class ConsoleSink(Sink):
+class ConsoleSink(AlarmLog):
     name = "console"
 
     def __init__(self, settings: Any, config: Config) -> None:
+        super().__init__(settings, config)
         self._plant = printable(config.plant.name)
-        self._zone = ZoneInfo(config.plant.timezone) if config.plant.timezone else UTC
         self._live: Live | None = None
         self._health = Health(0, "blind")
-        self._open: dict[int, Alarm] = {}
         self._scores: deque[float] = deque(maxlen=200)
         self._latest: Results | None = None
         self._said = ("blind", time.monotonic() + _SETTLING)
         self._drawn = 0.0
 
     def start(self, layout: Layout) -> None:
-        self._layout, self._latest = layout, None
+        super().start(layout)
+        self._latest = None
         if self._live is None and sys.stdout.isatty():
             self._live = Live(console=Console(), auto_refresh=False, transient=True)
             self._live.start()
 
     def write(self, results: Results) -> None:
-        for alarm in results.alarms:
-            if alarm.start not in self._open:
-                suspects = ", ".join(alarm.suspects) or "none"
-                word = "SHADOW ALARM" if self._layout.shadow else "ALARM"
-                text = f"{word} ({alarm.kind}); suspects: {suspects}. {alarm.explanation}"
-                self._say(alarm.start, text, "red")
-            self._open[alarm.start] = alarm
-            if not alarm.open:
-                del self._open[alarm.start]
-                length = rough_duration((alarm.last - alarm.start) / SECOND)
-                self._say(alarm.last, f"alarm ended after {length}; peak score {alarm.peak:.3g}")
+        super().write(results)
         if len(results.times):
             self._scores.extend(results.score[-200:].tolist())
             self._latest = results
@@ -83,11 +73,7 @@ class ConsoleSink(Sink):
         if self._live:
             self._live.stop()
 
-    def _clock(self, moment: int) -> str:
-        return f"{datetime.fromtimestamp(moment // SECOND, self._zone):%Y-%m-%d %H:%M:%S %Z}"
-
-    def _say(self, moment: int, text: str, style: str = "") -> None:
-        line = printable(f"{self._clock(moment)}  {text}")
+    def _print(self, line: str, style: str) -> None:
         if self._live:
             self._live.console.print(Text(line, style))
         else:
@@ -95,17 +81,18 @@ class ConsoleSink(Sink):
 
     def _figures(self) -> str:
         health = self._health
-        counts = {
-            "blind steps": health.blind_steps,
-            "stale tags": len(health.stale),
-            "points waiting": health.backlog,
-            "rejected": sum(health.rejected.values()),
-            "lost": health.lost,
-        }
-        parts = [f"{count:,} {name}" for name, count in counts.items() if count]
+        rejected = sum(health.rejected.values())
+        counts = [
+            (health.blind_steps, counted(health.blind_steps, "blind step")),
+            (len(health.stale), counted(len(health.stale), "stale tag")),
+            (health.backlog, f"{counted(health.backlog, 'point')} waiting"),
+            (rejected, f"{rejected:,} rejected"),
+            (health.lost, f"{health.lost:,} lost"),
+        ]
+        parts = [text for count, text in counts if count]
         if health.state == "blind":
             parts.append(f"nothing scored for {rough_duration(round(health.silence))}")
-        return ", ".join([f"{health.steps:,} steps", *parts])
+        return ", ".join([counted(health.steps, "step"), *parts])
 
     def _draw(self) -> None:
         if self._live and time.monotonic() - self._drawn > _REDRAW_EVERY:

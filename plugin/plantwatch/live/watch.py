@@ -15,7 +15,8 @@ from plantwatch.blocks import Block
 from plantwatch.config import Config, StrPath, load_config
 from plantwatch.detectors.contract import Scores
 from plantwatch.engine import Engine
-from plantwatch.errors import PlantwatchError, some_of
+from plantwatch.errors import PlantwatchError, counted, some_of
+from plantwatch.live.alarm_log import AlarmLog
 from plantwatch.live.checkpoint import (
     Checkpoint,
     Position,
@@ -70,14 +71,17 @@ def watch(
 ) -> Watched:
     """Watch the plant until `stop` is set, `steps` have closed or `duration` seconds have passed.
 
-    `sinks` are used as well as the config's; with none at all, results go to the console. `cold`
-    ignores the saved windows, but not the spool. `ready` is called once the sources are started.
+    `sinks` are used as well as the config's; with none at all, results go to the console. Alarms
+    that no console shows are logged. `cold` ignores the saved windows, but not the spool. `ready`
+    is called once the sources are started.
     """
     config = load_config(config)
     if not config.sources:
         raise PlantwatchError(f"{config.path}: no [[sources]] are listed, so nothing can be read")
     stop = stop or threading.Event()
     all_sinks = [*make_sinks(config), *sinks] or [ConsoleSink(Settings(), config)]
+    if not any(isinstance(sink, AlarmLog) for sink in all_sinks):
+        all_sinks.append(AlarmLog(Settings(), config))
     model = load_model(config, live=True)
     if (newest := model_ids(config)[-1]) != model.id:
         log.info("Model %s is newer, but is not used until `plantwatch promote`.", newest)
@@ -138,7 +142,7 @@ class _Watcher:
         self.inlets.start()
         model = self._engine.model
         mode = " in shadow mode" if self._shadow else ""
-        log.info("Watching %d tags with model %s%s.", len(model.tags), model.id, mode)
+        log.info("Watching %s with model %s%s.", counted(len(model.tags), "tag"), model.id, mode)
 
     def _adopt_position(self) -> None:
         position = self.vigil.position
