@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from plantwatch.config import Config, StrPath, load_config
 from plantwatch.durations import exact_duration, rough_duration
-from plantwatch.errors import PlantwatchError, some_of
+from plantwatch.errors import PlantwatchError, counted, some_of
 from plantwatch.live.inlets import make_sources, unmapped
 from plantwatch.live.outlets import make_sinks
 from plantwatch.live.worker import describe
@@ -40,7 +40,7 @@ def check(
     model = _model(config, found)
     tags = _tags(config, model)
     period = exact_duration(config.plant.period)
-    found.lines[:0] = [f"Plant {config.plant.name}: {len(tags)} tags, every {period}"]
+    found.lines[:0] = [f"Plant {config.plant.name}: {counted(len(tags), 'tag')}, every {period}"]
     checks = sum(part.peaks.shape[1] for part in model.fitted.values()) if model else 0
     sources, sinks = make_sources(config, tags), make_sinks(config)
     for source in sources:
@@ -90,7 +90,7 @@ def _model(config: Config, found: Findings) -> "Model | None":
     check_names(config, model, config.watch.shelved_in_maintenance())
     checks = ", ".join(f"{part.peaks.shape[1]} {name}" for name, part in model.fitted.items())
     found.lines.append(
-        f"Model {model.id}: {rough_duration(model.seconds)} of history; {checks} checks"
+        f"Model {model.id}: {rough_duration(model.seconds)} of history; checks: {checks}"
     )
     return model
 

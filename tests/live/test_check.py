@@ -27,7 +27,7 @@ def test_check_shows_the_load_and_connects_to_nothing(rig, run):
     sink = f'[[sinks]]\ntype = "influxdb"\nurl = "http://127.0.0.1:{free_port()}"\ndatabase = "d"'
     rig.configure(modbus(free_port()) + sink)
     output = run("check", rig.path).output
-    assert "4 tags, 1 request" in output
+    assert "4 tags, 1 request every" in output
     assert "points a day" in output
     assert not (rig.folder / "plant.models/live.txt").exists()
     output = run("check", rig.path, "--connect", "--wait", "0.5", code=1).output

@@ -112,5 +112,5 @@ class Poller:
             read = outage.probes[0]
             lines.append(f"{', '.join(self._plan.tags[read.points])}: {outage.cause} ({read})")
         if len(self._refused) > _NAMES_SHOWN:
-            lines.append(f"{len(self._refused) - _NAMES_SHOWN} more addresses are refused")
+            lines.append(f"and {len(self._refused) - _NAMES_SHOWN} more refused")
         return lines

@@ -9,7 +9,7 @@ import numpy as np
 from plantwatch.arrays import Bools
 from plantwatch.config import Config
 from plantwatch.durations import SECOND, exact_duration
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.live.source import Source, Updates
 from plantwatch_connectors.modbus.codec import Codec, Words
 from plantwatch_connectors.modbus.link import Link, Refused, Unreachable
@@ -90,12 +90,13 @@ class ModbusSource(Source):
         reads, period = self._plan.reads, self._period / SECOND
         requests = len(reads) + (2 if self._clock and reads else 0)
         lines = [
-            f"{len(self._columns)} tags, {requests} requests every {exact_duration(period)} "
-            f"({requests / period:.3g} a second), one at a time on one connection",
+            f"{counted(len(self._columns), 'tag')}, {counted(requests, 'request')} every "
+            f"{exact_duration(period)} ({requests / period:.3g} a second), "
+            "one at a time on one connection",
             *(f"{read} on the wire" for read in reads[:_READS_LISTED]),
         ]
         if len(reads) > _READS_LISTED:
-            lines.append(f"and {len(reads) - _READS_LISTED} more reads")
+            lines.append(f"and {counted(len(reads) - _READS_LISTED, 'more read')}")
         if self._clock:
             lines.append(f"{self._clock} on the wire: the clock, before and after")
         if requests * self._settings.pause > period:

@@ -8,7 +8,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from plantwatch.config import Config
 from plantwatch.durations import rough_duration
-from plantwatch.errors import PlantwatchError, did_you_mean
+from plantwatch.errors import PlantwatchError, counted, did_you_mean, some_of
 from plantwatch.live.source import Source, Updates
 from plantwatch_connectors.mqtt.addresses import addresses_of
 from plantwatch_connectors.mqtt.batch import Batch, Malformed
@@ -74,9 +74,9 @@ class MqttSource(Source):
 
     def load(self) -> list[str]:
         settings = self._settings
-        topics = ", ".join(self._topics[:3]) + (", ..." if len(self._topics) > 3 else "")
+        tags, topics = counted(len(self.columns), "tag"), some_of(self._topics, 3) or "no topic"
         return [
-            f"{len(self.columns)} tags from {topics} at QoS {settings.persistent:d}, "
+            f"{tags} from {topics} at QoS {settings.persistent:d}, "
             f"{'with' if settings.uses_tls else 'without'} TLS; nothing is published"
         ]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from plantwatch.commands.arguments import config_argument
-from plantwatch.errors import PlantwatchError, some_of
+from plantwatch.errors import PlantwatchError, counted, some_of
 
 if TYPE_CHECKING:
     from plantwatch.config import Config
@@ -53,7 +53,7 @@ def _show(title: str, trial: "Trial", plant: "Config") -> None:
     from plantwatch.history.times import format_times
 
     click.echo(
-        f"{title} model {trial.model}: {len(trial.alarms)} alarm{'s' * (len(trial.alarms) != 1)}, "
+        f"{title} model {trial.model}: {counted(len(trial.alarms), 'alarm')}, "
         f"{trial.alarmed / trial.steps:.1%} of the time; blind for {trial.blind / trial.steps:.1%}"
     )
     for alarm in trial.alarms[:_ALARMS_SHOWN]:

@@ -8,6 +8,7 @@ import click
 
 from plantwatch.commands.arguments import config_argument
 from plantwatch.durations import parse_duration
+from plantwatch.errors import counted
 
 
 @click.command("watch")
@@ -42,6 +43,8 @@ def command(
             signal.signal(number, handler)
     click.echo(f"Stopped. Steps: {done.steps:,}. Alarms: {done.alarms:,}.", err=True)
     if done.backlog:
-        click.echo(f"{done.backlog:,} points are saved, and go out at the next start.", err=True)
+        click.echo(
+            f"Saved {counted(done.backlog, 'point')}, to go out at the next start.", err=True
+        )
     if done.lost:
-        click.echo(f"Warning: {done.lost:,} points were lost.", err=True)
+        click.echo(f"Warning: lost {counted(done.lost, 'point')}.", err=True)

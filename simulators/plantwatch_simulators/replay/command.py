@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from plantwatch.commands.arguments import config_argument, history_argument
+from plantwatch.errors import counted
 
 
 def _speed(_: click.Context, __: click.Parameter, text: str) -> float:
@@ -55,4 +56,4 @@ def command(
     from plantwatch_simulators.replay.player import replay
 
     rows = replay(config, history, speed=speed, tamperings=tamperings, broker=broker)
-    click.echo(f"Replayed {rows:,} rows.")
+    click.echo(f"Replayed {counted(rows, 'row')}.")

@@ -8,7 +8,7 @@ import numpy as np
 from plantwatch.arrays import Floats, Ints
 from plantwatch.config import Config
 from plantwatch.durations import SECOND
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, some_of
 from plantwatch.history.recording import Recording
 from plantwatch_connectors.modbus.codec import Codec, Words
 from plantwatch_connectors.modbus.points import Point
@@ -81,10 +81,9 @@ class Memory:
         if changed := [self._names[n] for n in np.flatnonzero(~same[:, : self.tags].all(0))]:
             self._warned = True
             log.warning(
-                "The registers of %s%s cannot hold the recording's values exactly, so live scores "
+                "The registers of %s cannot hold the recording's values exactly, so live scores "
                 "may differ from `score`. float64 can; an integer needs `invalid` for unknowns.",
-                ", ".join(changed[:3]),
-                f" and {len(changed) - 3} more" if len(changed) > 3 else "",
+                some_of(changed, 3),
             )
 
     def _check_clock(self, clock: Point, config: Config) -> None:

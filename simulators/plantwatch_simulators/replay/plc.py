@@ -10,7 +10,7 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from plantwatch.config import Config
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.history.recording import Recording
 from plantwatch_connectors.modbus.points import FUNCTIONS
 from plantwatch_connectors.modbus.settings import ModbusSettings
@@ -52,7 +52,8 @@ class VirtualPlc(Outlet):
         if self._host != self._settings.host:
             log.warning('A replay stays on loopback: set host = "127.0.0.1" to watch it.')
         waits = "; each row waits until it has been read" if self._lockstep else ""
-        log.info("Serving %d tags over Modbus/TCP on %s:%d%s.", self._memory.tags, *address, waits)
+        tags = counted(self._memory.tags, "tag")
+        log.info("Serving %s over Modbus/TCP on %s:%d%s.", tags, *address, waits)
 
     async def show(self, row: int) -> bool:
         if row != self._row:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from plantwatch.config import Config
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.history.recording import Recording
 from plantwatch_connectors.mqtt.addresses import addresses_of
 from plantwatch_connectors.mqtt.connection import Connection
@@ -52,7 +52,9 @@ class Publisher(Outlet):
                     "on this machine, such as Mosquitto, or one named with --broker"
                 )
             await asyncio.sleep(0.01)
-        log.info("Publishing %d tags to %s on %s.", self._tags, self._settings.topic, place)
+        log.info(
+            "Publishing %s to %s on %s.", counted(self._tags, "tag"), self._settings.topic, place
+        )
 
     async def show(self, row: int) -> bool:
         stamp, values = int(self._recording.times[row]), self._recording.values[row].tolist()
