@@ -59,6 +59,12 @@ def test_blind_steps_are_misses_and_never_quietly_normal():
     assert m.per_attack[0].blind == 1
 
 
+def test_a_false_alarm_is_counted_once_through_blind_steps():
+    assert measure([outcome("##..##.#.#", "..........", "..##..#...")], 1).false_alarms == 2
+    assert measure([outcome("#..", "...", ".##"), outcome(".#", "..", "#.")], 1).false_alarms == 2
+    assert measure([outcome("#..#", ".##.", ".##.")], 1).false_alarms == 1
+
+
 def test_unknown_labels_count_neither_way():
     m = measure([outcome("##..##..", "....##..", "........", "##......")], 1)
     assert (m.false_alarms, m.f1, m.eta_f1, m.unlabelled_steps) == (0, 1, 1, 2)

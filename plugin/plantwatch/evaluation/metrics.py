@@ -107,8 +107,9 @@ def measure(
         attacks.append(Attack(number, start, start + end - first, detected, *shares))
     found = [(a.detected - a.first, a.end - a.first) for a in attacks if a.detected is not None]
 
-    alarms = runs(alarm)
-    false_alarms = int(((_within(labels, *alarms) == 0) & (_within(normal, *alarms) > 0)).sum())
+    alarms = runs(alarm[~blind])  # an alarm stays open through blind steps, and is still one
+    attacked, calm = (_within(flags[~blind], *alarms) > 0 for flags in (labels, normal))
+    false_alarms = int((calm & ~attacked).sum())
     positives, negatives = int(labels.sum()), int(normal.sum())
     hit, wrong = int((alarm & labels).sum()), int((alarm & normal).sum())
     adjusted = sum(length for _, length in found)
