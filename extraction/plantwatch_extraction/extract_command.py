@@ -1,12 +1,14 @@
 """`plantwatch extract`."""
 
+from collections import Counter
+from collections.abc import Sized
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from plantwatch.commands.arguments import PATH, config_argument
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 
 if TYPE_CHECKING:
     from plantwatch_extraction.extraction import Extraction
@@ -41,11 +43,11 @@ def command(
     output = output or next(iter(files_of(plant)), config.parent / "invariants.toml")
     result = extract(plant, documents, output, **options)
     _summarise(result)
-    known = f"; {result.known} more were there already" if result.known else ""
-    click.echo(f"Added {len(result.invariants)} hypotheses to {output}{known}")
+    known = f"; {counted(result.known, 'more was', 'more were')} there already" * bool(result.known)
+    click.echo(f"Added {_hypotheses(result.invariants)} to {output}{known}")
     if cause := result.usage.stopped or (result.usage.unanswered and result.usage.faults[-1]):
         raise PlantwatchError(
-            f"the model left {result.usage.unanswered} questions unanswered: {cause}\n"
+            f"the model left {counted(result.usage.unanswered, 'question')} unanswered: {cause}\n"
             "All that was finished is saved. Run the same command again to go on."
         )
     if result.invariants or result.known:
@@ -56,27 +58,31 @@ def command(
 
 
 def _summarise(result: "Extraction") -> None:
-    from collections import Counter
-
     survey, usage = result.survey, result.usage
     kinds = Counter(passage.kind for passage, _ in survey.passages)
     described = sum(bool(item.description) for item in survey.instruments.values())
     click.echo(
-        f"Read:    {kinds['text']} passages of text, {kinds['table']} tables, "
-        f"{kinds['figure']} figures"
+        f"Read:    {counted(kinds['text'], 'passage')} of text, "
+        f"{counted(kinds['table'], 'table')}, {counted(kinds['figure'], 'figure')}"
     )
     click.echo(f"Tags:    {described} of {len(survey.instruments)} are described")
     click.echo(
-        f"Rules:   {len(result.from_rules)} hypotheses from tag tables, naming conventions and "
+        f"Rules:   {_hypotheses(result.from_rules)} from tag tables, naming conventions and "
         "tags described together"
     )
     if result.model:
+        sent = counted(usage.sent, "request")
+        reused = counted(usage.reused, "saved reply", "saved replies")
         click.echo(
-            f"Model:   {len(result.from_model)} more from {result.model} ({usage.sent} requests, "
-            f"{usage.tokens:,} tokens; {usage.reused} saved replies reused)"
+            f"Model:   {len(result.from_model)} more from {result.model} "
+            f"({sent}, {usage.tokens:,} tokens; {reused} reused)"
         )
     else:
         click.echo("Model:   none is configured, so no model ran and nothing was sent anywhere")
     if result.refused:
         causes = ", ".join(f"{count} {cause}" for cause, count in result.refused.most_common())
         click.echo(f"Dropped: {causes}")
+
+
+def _hypotheses(found: Sized) -> str:
+    return counted(len(found), "hypothesis", "hypotheses")

@@ -63,8 +63,5 @@ def append_invariants(path: Path, invariants: Sequence[Invariant]) -> None:
         raise PlantwatchError(
             f"{path}: nothing can be added to `invariants = [...]`; write each as [[invariants]]"
         ) from None
-    mode = path.stat().st_mode if path.is_file() else None
     with replacing(path) as file:
         file.write(after)
-    if mode is not None:
-        path.chmod(mode)

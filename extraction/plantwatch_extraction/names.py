@@ -41,14 +41,6 @@ class Name:
         return self.letters + self.number
 
 
-@dataclass(frozen=True)
-class Mention:
-    tags: tuple[str, ...]
-    """One tag, or all the tags of a device."""
-    start: int
-    end: int
-
-
 class TagNames:
     def __init__(self, tags: Sequence[str]) -> None:
         self.tags = list(tags)
@@ -85,22 +77,16 @@ class TagNames:
         return None
 
     def find(self, text: str, context: str = "") -> list[str]:
-        found = (tag for mention in self.mentions(text, context) for tag in mention.tags)
-        return list(dict.fromkeys(found))
-
-    def mentions(self, text: str, context: str = "") -> list[Mention]:
-        """Where the text names tags. A name that several areas share goes to the area that the
+        """The tags that the text names. A name that several areas share goes to the area that the
         text names, else to that of its other tags, else to the one that `context` names."""
-        found = list(self._candidates(text))
-        sure = ({self.parts[tag].area for tag in mention.tags} for mention in found)
+        mentions = list(self._mentions(text))
+        sure = ({self.parts[tag].area for tag in tags} for tags in mentions)
         neighbours = {area for areas in sure if len(areas) == 1 for area in areas}
         scopes = (self._areas_in(text), neighbours, self._areas_in(context))
-        mentions = []
-        for mention in found:
-            chosen = next(filter(None, (self._in_scope(mention.tags, s) for s in scopes)), ())
-            if chosen:
-                mentions.append(Mention(chosen, mention.start, mention.end))
-        return mentions
+        found: list[str] = []
+        for tags in mentions:
+            found += next(filter(None, (self._in_scope(tags, scope) for scope in scopes)), ())
+        return list(dict.fromkeys(found))
 
     def _areas_in(self, text: str) -> set[str]:
         return self._areas.intersection(pieces(text.upper()))
@@ -112,8 +98,9 @@ class TagNames:
                 return chosen
         return ()
 
-    def _candidates(self, text: str) -> Iterator[Mention]:
-        """The longest name at each place, where its pieces are joined by at most one character."""
+    def _mentions(self, text: str) -> Iterator[list[str]]:
+        """The tags that the longest name at each place may mean. At most one character may stand
+        between a name's pieces."""
         words = list(_PIECE.finditer(text))
         at = 0
         while at < len(words):
@@ -122,9 +109,8 @@ class TagNames:
                 if last > at and words[last].start() - words[last - 1].end() > 1:
                     break
                 key += words[last][0].casefold()
-                end = words[last].end()
-                if tags := self._lookup(key, text, start, end):
-                    best = last, Mention(tuple(tags), start, end)
+                if tags := self._lookup(key, text, start, words[last].end()):
+                    best = last, tags
             at = best[0] + 1 if best else at + 1
             if best:
                 yield best[1]

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from plantwatch.commands.arguments import PATH, config_argument, history_argument
+from plantwatch.commands.arguments import PATH, config_argument, exclude_option, history_argument
 from plantwatch.errors import PlantwatchError, counted
 from plantwatch_extraction.documents.document import plain
 
 if TYPE_CHECKING:
-    from plantwatch_extraction.validation.judging import Judgement, Validation
+    from plantwatch.invariants.verdict import Verdict
+    from plantwatch_extraction.validation.judging import Validation
+    from plantwatch_extraction.validation.repairs import Repair
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
     type=PATH,
     help="The page of fits.  [default: NAME.validation.html beside CONFIG]",
 )
+@exclude_option
 @click.option(
     "--repair/--no-repair", default=True, help="Mend those that fail, and drop idle tags."
 )
@@ -41,6 +44,7 @@ def command(
     history: tuple[str, ...],
     invariants: Path | None,
     output: Path | None,
+    exclude: tuple[str, ...],
     repair: bool,
     save: bool | None,
     as_json: bool,
@@ -53,7 +57,7 @@ def command(
     output = output or config.with_suffix(".validation.html")
     if output.is_file() and output.suffix.lower() not in (".html", ".htm"):
         raise PlantwatchError(f"{output}: would be replaced by an HTML page; name it NAME.html")
-    validation = validate(config, history, invariants, repair=repair)
+    validation = validate(config, history, invariants, repair=repair, exclude=exclude)
     if as_json:
         click.echo(_json(validation))
     else:
@@ -91,14 +95,14 @@ def _print(validation: "Validation") -> None:
 def _json(validation: "Validation") -> str:
     import orjson
 
-    def entry(judgement: "Judgement") -> dict[str, object]:
-        verdict, repair = judgement.verdict, judgement.repair
+    def entry(verdict: "Verdict", repair: "Repair | None" = None) -> dict[str, object]:
         fields = verdict.invariant.model_dump(include={"name", "equation"})
         fields |= {"status": verdict.status, "reason": verdict.reason, "skill": verdict.skill}
         return fields | {
             "coefficients": verdict.coefficients,
-            "repair": repair and {"change": repair.change} | entry(type(judgement)(repair.verdict)),
+            "repair": repair and {"change": repair.change} | entry(repair.verdict),
         }
 
     options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
-    return orjson.dumps([entry(one) for one in validation.judgements], option=options).decode()
+    entries = [entry(one.verdict, one.repair) for one in validation.judgements]
+    return orjson.dumps(entries, option=options).decode()

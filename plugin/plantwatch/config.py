@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
-from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from plantwatch import plugins
 from plantwatch.durations import SECOND
-from plantwatch.errors import PlantwatchError, did_you_mean
+from plantwatch.errors import PlantwatchError
 from plantwatch.history.settings import HistorySettings
 from plantwatch.invariants.invariant import Invariant, read_invariants, unique_names
 from plantwatch.live.settings import WatchSettings
-from plantwatch.settings import Duration, LocalPath, Settings, parse_table, read_toml
+from plantwatch.settings import Duration, LocalPath, Settings, Zone, parse_table, read_toml
 
 MOST_TAGS = 50_000
 DEFAULT_DETECTORS = ("residual", "limits", "ssr")
@@ -30,7 +29,7 @@ class PlantSettings(Settings):
     """Names this plant in InfluxDB and Grafana."""
     period: Duration = Field(ge=0.001)
     """The time between steps. Tags are aligned to this grid."""
-    timezone: str | None = None
+    timezone: Zone | None = None
     """The zone of times that carry none, such as "Europe/Berlin" or "UTC"."""
     false_alarms_per_month: float = Field(0.1, gt=0)
     """How often a normal plant may raise the alarm. Lower is quieter and less sensitive."""
@@ -43,16 +42,6 @@ class PlantSettings(Settings):
     """Files of invariants. Default: `invariants.toml` beside the config, if it exists."""
     mine: bool = True
     """Whether `train` also looks for invariants in the history."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            hint = did_you_mean(name, available_timezones()) if "/" in name else ""
-            raise ValueError(f'{name!r} is not a zone such as "Europe/Berlin"{hint}') from None
-        return name
 
     @property
     def period_ns(self) -> int:
@@ -122,6 +111,11 @@ class Config:
             if entry.plugin.name == name:
                 return entry
         return _entry("detectors", {"type": name}, self.path, f"detector {name}")
+
+
+def as_list(paths: Sequence[StrPath] | StrPath) -> list[StrPath]:
+    """For a function that takes one path, or several."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def load_config(config: "Config | StrPath") -> Config:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import tomli_w
 
-from plantwatch.config import Config, PlantSettings, StrPath, load_config
+from plantwatch.config import Config, PlantSettings, StrPath, as_list, load_config
 from plantwatch.durations import exact_duration
 from plantwatch.errors import PlantwatchError
-from plantwatch.files import replacing
+from plantwatch.files import refuse_to_overwrite, replacing
 from plantwatch.history.reading import open_all
 from plantwatch.history.settings import HistorySettings
 from plantwatch.history.survey import Survey, survey
@@ -48,7 +48,7 @@ _TEMPLATE = """\
 
 
 def init(
-    history: Sequence[StrPath],
+    history: Sequence[StrPath] | StrPath,
     output: StrPath,
     *,
     name: str | None = None,
@@ -73,8 +73,7 @@ def init(
     chosen = parse_table(HistorySettings, dict(settings or {}), path, "history")
     draft = Config(path, plant, chosen, WatchSettings(), {}, [], [], [], [], {})
     readers = open_all(draft, history)
-    if path.exists() and any(Path(s).exists() and path.samefile(s) for s in history):
-        raise PlantwatchError(f"{path}: this is the history itself; name another file")
+    refuse_to_overwrite(path, *map(Path, as_list(history)))
     body = _render(plant, chosen, survey(readers, plant.period if period else None))
     with replacing(path) as file:
         file.write(f"{_STAMP}{_digest(body)}\n{body}".encode())

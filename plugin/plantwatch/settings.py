@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -61,11 +62,23 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
     return folder / os.path.expanduser(str(path).replace("\\", "/"))  # noqa: PTH111 - never raises
 
 
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = did_you_mean(name, available_timezones()) if "/" in name else ""
+        raise ValueError(f'{name!r} is not a zone such as "Europe/Berlin"{hint}') from None
+    return name
+
+
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Seconds, written as a number or as "500ms", "1s", "5min", "2h", "7d"."""
 
 LocalPath = Annotated[Path, AfterValidator(_beside_file)]
 """A path, relative to the file that names it."""
+
+Zone = Annotated[str, AfterValidator(_known_zone)]
+"""A time zone's name, such as "Europe/Berlin"."""
 
 
 class Settings(BaseModel):

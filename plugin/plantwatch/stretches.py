@@ -11,24 +11,30 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from plantwatch.arrays import Bools
-from plantwatch.config import Config, StrPath, load_config
-from plantwatch.errors import PlantwatchError
+from plantwatch.config import Config, StrPath, as_list, load_config
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.evaluation.labels import read_labels
 from plantwatch.files import replacing
 from plantwatch.history.reading import read_history
 from plantwatch.history.recording import Recording
+from plantwatch.history.stamps import DAY
 from plantwatch.scoring import score_recording
 from plantwatch.store import load_model, model_folder
 
+_NO_ZONE = "the history's times have no offset from UTC; leave it out, or set [plant] timezone"
 log = logging.getLogger(__name__)
 
 
-def without_stretches(config: Config, recording: Recording, spans: Sequence[StrPath]) -> Recording:
+def without_stretches(
+    config: Config, recording: Recording, spans: Sequence[StrPath] | StrPath
+) -> Recording:
     """Each span is "START/END", or a CSV file with `start` and `end` columns."""
     dropped = np.zeros(len(recording.times), bool)
-    for span in spans:
+    for span in as_list(spans):
         if Path(span).suffix.lower() == ".csv":
             listed, order = read_labels(config, span), np.argsort(recording.times)
+            if listed.zoned and not recording.zoned:
+                raise PlantwatchError(f"{span}: {_NO_ZONE}")
             rows = np.empty_like(dropped)
             rows[order] = listed.of(recording.times[order], config.plant.period_ns)[0]
         else:
@@ -74,7 +80,7 @@ def with_marked_stretches(config: Config, recording: Recording) -> Recording:
     for path in sorted(_folder(config).glob("*.npz")):
         marked = _read_marked(path, config, recording.tags)
         if (new := ~np.isin(marked.times, recording.times)).any():
-            log.info("Adding %d steps marked as normal in %s", new.sum(), path)
+            log.info("Adding %s marked as normal in %s", counted(new.sum(), "step"), path)
             marked = _only(marked, new)
             recording = replace(
                 recording,
@@ -123,7 +129,7 @@ def _span(config: Config, recording: Recording, text: str) -> tuple[int, int]:
         )
     first, last = (_time(config, recording, part) for part in text.split("/"))
     if len(text.rpartition("/")[2].strip()) <= len("2024-03-01"):  # a date alone is its whole day
-        last += 86400 * 10**9 - 1
+        last += DAY - 1
     if last < first:
         raise PlantwatchError(f"{text!r} ends before it starts")
     return first, last
@@ -138,6 +144,8 @@ def _time(config: Config, recording: Recording, text: str) -> int:
     if time.tzinfo is None:
         zone = config.plant.timezone if recording.zoned else None
         time = time.replace(tzinfo=ZoneInfo(zone) if zone else UTC)
+    elif not recording.zoned:
+        raise PlantwatchError(f"{text!r}: {_NO_ZONE}")
     return (time - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1) * 1000
 
 

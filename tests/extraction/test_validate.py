@@ -164,6 +164,24 @@ def test_a_repair_is_added_once_and_reaches_the_model(plant, run):
     assert trained["belt-repaired"].description == "<b>What is fed</b> is weighed."
 
 
+def test_excluded_stretches_are_not_judged(signals, plant, run):
+    stuck = np.where(np.arange(3000) < 1500, 30 * signals["noise"], signals["weight"])
+    rig.write_history(plant[1], signals | {"weight": stuck})
+    assert "0 repaired" in run("validate", *plant).output
+    span = "2024-03-01 00:00/2024-03-01 00:25"
+    assert "1 repaired" in run("validate", *plant, "--exclude", span).output
+
+
+def test_a_repair_counts_steps_as_training_does_on_interpolated_history(plant, run):
+    rng, steps = np.random.default_rng(2), np.arange(8000)
+    feed = np.interp(steps, steps[::5], rng.normal(size=1600))
+    rig.write_history(plant[1], {"feed": feed, "weight": np.roll(feed, 40)})
+    assert "1 repaired" in run("validate", *plant).output
+    run("train", *plant, "--detector", "residual")
+    model = load_model(load_config(plant[0]))
+    assert model.stride > 1 and "belt-repaired" in [one.name for one in model.invariants]
+
+
 def test_another_file_is_left_alone_unless_asked(plant, run, tmp_path):
     trial = (tmp_path / "invariants.toml").rename(tmp_path / "trial.toml")
     verdicts = json.loads(run("validate", *plant, "--invariants", trial, "--json").stdout)

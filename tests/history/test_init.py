@@ -113,3 +113,15 @@ def test_one_row_gives_no_period(files):
     history.write_text("time,a\n2024-01-01 00:00,1\n")
     with pytest.raises(PlantwatchError, match="two times or more"):
         init([history], path)
+
+
+def test_a_file_that_is_replaced_keeps_its_permissions(files):
+    init(*files).path.chmod(0o600)
+    assert init(*files, name="again").path.stat().st_mode & 0o777 == 0o600
+
+
+def test_one_tag_is_not_plural(files, run):
+    history, config = files
+    history.write_text("time,a\n" + "".join(f"{1_700_000_000 + n},{n % 7}\n" for n in range(300)))
+    assert "1 tag," in run("init", history, "-o", config).output
+    assert "of 1 tag\n" in run("train", config, history, "--detector", "limits").output

@@ -11,7 +11,7 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, some_of
 from plantwatch.progress import track
 from plantwatch_extraction.documents.document import (
     Document,
@@ -55,7 +55,7 @@ def read_pdf(path: Path, name: str, images: bool) -> Document:
     if not any(text.strip() for text in reader.pages.values()):
         raise PlantwatchError(f"{path}: this PDF has no text, so it is probably scanned; {_OCR}")
     if reader.scanned:
-        pages = ", ".join(map(str, reader.scanned[:20])) + " and more" * (len(reader.scanned) > 20)
+        pages = some_of([str(page) for page in reader.scanned], 20)
         logger.warning("%s: page %s is scanned and its text was not read; %s", path, pages, _OCR)
     return Document(name, reader.passages, reader.pages)
 

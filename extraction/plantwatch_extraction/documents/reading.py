@@ -3,10 +3,9 @@
 import zipfile
 from collections.abc import Sequence
 from importlib import import_module
-from os import PathLike
 from pathlib import Path
 
-from plantwatch.config import StrPath
+from plantwatch.config import StrPath, as_list
 from plantwatch.errors import PlantwatchError
 from plantwatch_extraction.documents.document import Document
 
@@ -25,8 +24,7 @@ _BY_SUFFIX = {suffix: reader for reader, names in _READERS.items() for suffix in
 
 def read_documents(paths: Sequence[StrPath] | StrPath, images: bool = False) -> list[Document]:
     """Parse each file. With `images`, each figure carries its picture."""
-    given = [paths] if isinstance(paths, str | PathLike) else paths
-    files = list({Path(path).resolve(): Path(path) for path in given}.values())
+    files = list({Path(path).resolve(): Path(path) for path in as_list(paths)}.values())
     names = [path.name for path in files]
     return [
         _read(path, path.name if names.count(path.name) == 1 else str(path), images)

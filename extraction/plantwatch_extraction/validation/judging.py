@@ -1,10 +1,12 @@
 """`validate`: the host's verdict on each invariant, and a repair where one helps."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from plantwatch.compression import coarsened, interpolated_tags, stride_for
 from plantwatch.config import PRUNED, Config, StrPath, in_use, load_config
 from plantwatch.detectors.training import Training
 from plantwatch.errors import PlantwatchError
@@ -14,6 +16,7 @@ from plantwatch.invariants.invariant import Invariant, read_invariants
 from plantwatch.invariants.validation import validate_invariants
 from plantwatch.invariants.verdict import Verdict
 from plantwatch.progress import track
+from plantwatch.stretches import with_marked_stretches, without_stretches
 from plantwatch_extraction.invariant_files import (
     append_invariants,
     existing_invariants,
@@ -21,6 +24,8 @@ from plantwatch_extraction.invariant_files import (
     unused_name,
 )
 from plantwatch_extraction.validation.repairs import REPAIRED, Repair, Repairer
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Judgement:
 class Validation:
     config: Config
     recording: Recording
+    training: Training
     judgements: list[Judgement]
     file: Path | None
     """The file that was judged; None for the config's own invariants."""
@@ -66,8 +72,12 @@ def validate(
     invariants: StrPath | None = None,
     *,
     repair: bool = True,
+    exclude: Sequence[StrPath] = (),
 ) -> Validation:
-    """Judge the config's invariants, or those in a file, on normal history. Nothing is written."""
+    """Judge the config's invariants, or those in a file, on history as `train` would see it.
+
+    Nothing is written.
+    """
     config = load_config(config)
     file = None if invariants is None else Path(invariants)
     given = in_use(read_invariants(file)) if file else config.invariants
@@ -76,11 +86,16 @@ def validate(
             f"{file or config.path}: there are no invariants to validate; type them as "
             "[[invariants]], or run `plantwatch extract`"
         )
-    recording = read_history(config, history)
+    recording = with_marked_stretches(config, read_history(config, history))
+    recording = without_stretches(config, recording, exclude)
+    training = Training.of(config, recording)
+    if (stride := stride_for(interpolated_tags(training), len(training.values))) > 1:
+        log.info("The history is interpolated, so a step is the mean of %d, as in training", stride)
+        training = coarsened(training, stride)
     written = existing_invariants(path) if (path := _file_for(config, file)) else []
     names = {invariant.name for invariant in (*config.invariants, *written)}
-    judgements = judge(given, Training.of(config, recording), repair=repair, taken=names)
-    return Validation(config, recording, judgements, file)
+    judgements = judge(given, training, repair=repair, taken=names)
+    return Validation(config, recording, training, judgements, file)
 
 
 def judge(

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from plantwatch.arrays import Floats
-from plantwatch.detectors.training import Training
 from plantwatch.invariants.regression import predict, samples
 from plantwatch.invariants.verdict import Verdict
 from plantwatch.report.page import write_page
@@ -42,14 +41,14 @@ def _plots(validation: Validation, verdicts: list[Verdict]) -> Iterator[Plot]:
     """Rows are averaged, or a rate's noise would hide its fit."""
     config, recording = validation.config, validation.recording
     rows = len(recording.times)
-    count = min(rows, _ROWS)
+    count = min(len(validation.training.values), _ROWS)
     firsts = np.arange(0, count, math.ceil(count / POINTS))
     steps = firsts * rows // count
     # Files that overlap, or lie far apart, are shown end to end.
     continuous = len(recording.starts) == 1
     zone = (recording.zoned and config.plant.timezone) or "UTC"
     equations = [verdict.invariant.parsed for verdict in verdicts]
-    drawn = samples(equations, Training.of(config, recording), count)
+    drawn = samples(equations, validation.training, count)
     for verdict, equation, sample in zip(verdicts, equations, drawn, strict=True):
         beta = np.nan_to_num([coefficient.value for coefficient in verdict.coefficients])
         expected = predict(beta, sample[1:])

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from plantwatch.commands.arguments import PATH, history_argument
+from plantwatch.errors import counted
 
 
 @click.command("init")
@@ -59,10 +60,11 @@ def command(
     ignored = sum(tag.ignore for tag in config.tags.values())
     used = len(config.tags) - ignored
     click.echo(
-        f"Wrote {output}: {used:,} tag{'s' * (used != 1)}, one step every "
+        f"Wrote {output}: {counted(used, 'tag')}, one step every "
         f"{exact_duration(config.plant.period)}."
         + (f" Ignored for having no numbers: {ignored:,}." if ignored else "")
     )
-    files = [file if Path(file).exists() else "HISTORY" for file in history]  # a URL may be secret
+    # A URL may be secret, or so long that `Path.exists` raises.
+    files = [file if os.path.exists(file) else "HISTORY" for file in history]  # noqa: PTH110
     join = list2cmdline if os.name == "nt" else shlex.join  # cmd.exe knows no single quotes
     click.echo("Next: " + join(["plantwatch", "train", str(output), *files]))

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from plantwatch.commands.arguments import PATH, config_argument, detector_option
+from plantwatch.errors import counted
 
 
 @click.command("report")
@@ -19,6 +20,5 @@ def command(config: Path, history: str, output: Path, detector: str | None) -> N
     from plantwatch.report.writing import report
 
     findings = report(config, history, output, detector=detector)
-    steps, count = len(findings.score), len(findings.alarms)
-    summary = f"{steps:,} step{'s' * (steps != 1)}, {count} alarm{'s' * (count != 1)}"
-    click.echo(f"Wrote {output}: {summary}", err=True)
+    steps, alarms = counted(len(findings.score), "step"), counted(len(findings.alarms), "alarm")
+    click.echo(f"Wrote {output}: {steps}, {alarms}", err=True)

@@ -6,6 +6,7 @@ import click
 
 from plantwatch.commands.arguments import PATH, config_argument, detector_option
 from plantwatch.durations import SECOND, rough_duration
+from plantwatch.errors import counted
 
 _ALARMS_SHOWN = 10
 
@@ -39,16 +40,16 @@ def command(
             click.echo(f"    {evidence.explanation}", err=True)
     if (more := len(summary.alarms) - _ALARMS_SHOWN) > 0:
         click.echo(f"... and {more} more; `plantwatch report` shows them all", err=True)
-    count = len(summary.alarms)
+    steps, alarms = counted(summary.steps, "step"), counted(len(summary.alarms), "alarm")
     click.echo(
-        f"Model {summary.model.id} on {summary.steps:,} steps: {count} alarm{'s' * (count != 1)}, "
-        f"{summary.alarmed:,} steps in alarm, {summary.blind:,} that could not be scored",
+        f"Model {summary.model.id} on {steps}: {alarms}, "
+        f"{counted(summary.alarmed, 'step')} in alarm, {summary.blind:,} that could not be scored",
         err=True,
     )
     if done := summary.backfilled:
         click.echo(
-            f"Backfilled {done.written:,} steps, and left {done.left:,} that InfluxDB has already "
-            "or that a watcher may yet write",
+            f"Backfilled {counted(done.written, 'step')}, and left {done.left:,} that InfluxDB has "
+            "already or that a watcher may yet write",
             err=True,
         )
         if done.refused:

@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from plantwatch.commands.arguments import PATH, config_argument, detector_option, history_argument
+from plantwatch.commands.arguments import (
+    PATH,
+    config_argument,
+    detector_option,
+    exclude_option,
+    history_argument,
+)
 from plantwatch.durations import rough_duration
-from plantwatch.errors import some_of
+from plantwatch.errors import counted, some_of
 
 if TYPE_CHECKING:
     from plantwatch.model import Model
@@ -21,12 +27,7 @@ _TAGS_SHOWN = 12
 @history_argument
 @detector_option
 @click.option("--invariants", type=PATH, multiple=True, help="Use the invariants in this file too.")
-@click.option(
-    "--exclude",
-    metavar="START/END",
-    multiple=True,
-    help="Leave out this stretch, or those in a CSV file with start and end columns.",
-)
+@exclude_option
 def command(
     config: Path,
     history: tuple[str, ...],
@@ -51,7 +52,7 @@ def _summarise(model: "Model") -> None:
     origins = Counter(invariant.origin for invariant in model.invariants)
     kinds = ", ".join(f"{count} {origin}" for origin, count in origins.items())
     checks = ", ".join(f"{len(one.checks)} {name}" for name, one in model.detectors.items())
-    click.echo(f"History:    {rough_duration(model.seconds)} of {len(model.tags)} tags")
+    click.echo(f"History:    {rough_duration(model.seconds)} of {counted(len(model.tags), 'tag')}")
     click.echo(f"Invariants: {kinds or 'none'}")
     left_out = [verdict for verdict in model.verdicts if verdict.status != "accepted"]
     for verdict in left_out:
@@ -62,9 +63,8 @@ def _summarise(model: "Model") -> None:
         click.echo(f"  also proposed: {counts}; `plantwatch coverage --invariants` says why")
     click.echo(f"Checks:     {checks}")
     related = sum(entry.related for entry in model.coverage)
-    click.echo(
-        f"Coverage:   {related} tags are tied to others; `plantwatch coverage` has the details"
-    )
+    tied = counted(related, "tag is", "tags are")
+    click.echo(f"Coverage:   {tied} tied to others; `plantwatch coverage` has the details")
     if alone := [entry.tag for entry in model.coverage if entry.checks and not entry.related]:
         click.echo(f"  guarded only by their own limits: {some_of(alone, _TAGS_SHOWN)}")
     if unguarded := [entry.tag for entry in model.coverage if not entry.checks]:

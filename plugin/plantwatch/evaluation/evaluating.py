@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from plantwatch.arrays import Ints
-from plantwatch.config import Config, StrPath, load_config
+from plantwatch.config import Config, StrPath, as_list, load_config
 from plantwatch.durations import SECOND
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.evaluation.labels import Intervals, Marks, labels_beside, read_labels
 from plantwatch.evaluation.metrics import THETA_P, THETA_R, Metrics, Outcome, measure
 from plantwatch.evaluation.verdicts import Verdicts, plant_alarm, whole_recording_z
@@ -91,12 +90,12 @@ def evaluate(
     column. With `normal`, a file with no labels is taken to have no attack. `paper_z` replaces the
     plant alarm by the `ssr` detector's Z-score over each whole file.
     """
-    config, sources, label_files = load_config(config), _listed(labelled), _listed(labels)
+    config, sources, label_files = load_config(config), as_list(labelled), as_list(labels)
     if not sources:
         raise PlantwatchError("no history was given")
     if len(label_files) not in (0, 1, len(sources)):
         raise PlantwatchError(
-            f"{len(label_files)} label files for {len(sources)} recordings; "
+            f"{len(label_files)} label files for {counted(len(sources), 'recording')}; "
             "give one for all, or one for each"
         )
     if paper_z and detector not in (None, "ssr"):
@@ -206,10 +205,6 @@ def _report_unused(intervals: Intervals, files: list[_File], period: int) -> Non
             "%s: intervals that fall outside the history, and are not counted: %d of %d",
             *(intervals.name, unused, len(intervals.starts)),
         )
-
-
-def _listed(sources: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:
-    return [sources] if isinstance(sources, str | os.PathLike) else sources
 
 
 def _plain(metrics: Metrics) -> dict[str, float | None]:

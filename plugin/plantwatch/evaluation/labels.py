@@ -16,7 +16,7 @@ from plantwatch.history.ordering import in_order
 from plantwatch.history.reader import Rows, open_history
 from plantwatch.history.reading import split_labels
 from plantwatch.history.settings import HistorySettings
-from plantwatch.history.stamps import NO_TIME, Stamps, is_date
+from plantwatch.history.stamps import DAY, NO_TIME, Stamps, is_date
 from plantwatch.history.stepping import as_updates
 from plantwatch.history.table import Table, quoted
 from plantwatch.history.zones import localised
@@ -132,6 +132,8 @@ def _intervals(config: Config, table: Table, top: int, columns: list[int]) -> In
     for at in np.flatnonzero(times[1::2] < times[::2])[:1]:
         place = table.place(lines[at])
         raise PlantwatchError(f"{place}: the end {quoted(texts[2 * at + 1])} is before the start")
+    if all(is_date(text) and ":" not in text for text in texts) and not (times % DAY).any():
+        times[1::2] += DAY - 1  # a date alone is its whole day
     zone = None if stamps.zoned else settings.timezone or config.plant.timezone
     if zone:
         (batch,) = localised([Rows(times, np.empty((len(times), 0)))], zone, table.name)

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from plantwatch.config import Config
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.history.settings import HistorySettings, setting
 from plantwatch.history.stamps import is_date
 from plantwatch.history.table import HEAD_ROWS, Cells, Column, Table, require_file, text_columns
@@ -125,7 +125,8 @@ class CsvTable(Table):
             misfit = any(row[width:]) or len(row) < fewest
             if misfit and any(is_date(cell) or cell[:1].isdigit() for cell in row[:1] + row[-1:]):
                 if not (last and end == len(lines) and len(row) < width):
-                    raise PlantwatchError(f"{place}: {len(row)} cells, but other rows have {width}")
+                    cells = counted(len(row), "cell")
+                    raise PlantwatchError(f"{place}: {cells}, but other rows have {width}")
                 if not self._warned:
                     log.warning("%s: the last line is cut short, and is left out", place)
                 self._warned, row = True, []

@@ -1,7 +1,6 @@
 """History as recordings on the plant's grid."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from plantwatch.arrays import Bools, Floats
-from plantwatch.config import Config, StrPath, load_config
+from plantwatch.config import Config, StrPath, as_list, load_config
 from plantwatch.durations import SECOND, exact_duration, rough_duration
-from plantwatch.errors import PlantwatchError, did_you_mean
+from plantwatch.errors import PlantwatchError, did_you_mean, some_of
 from plantwatch.history.names import folded
 from plantwatch.history.ordering import consume_in_order, in_order
 from plantwatch.history.reader import Batch, HistoryReader, Rows, open_history
@@ -75,10 +74,8 @@ def stream_reader(
 
 def open_all(config: Config, sources: Sequence[StrPath] | StrPath) -> list[HistoryReader]:
     """A reader for each source, all with times of one kind."""
-    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
-    if not listed:
+    if not (readers := [open_history(config, source) for source in as_list(sources)]):
         raise PlantwatchError("no history was given")
-    readers = [open_history(config, source) for source in listed]
     if len(kinds := {reader.zoned: reader.name for reader in readers}) > 1:
         raise PlantwatchError(
             f"{kinds[False]}: its times have no zone, unlike those of {kinds[True]}; "
@@ -234,6 +231,5 @@ def _through_gaps(values: Floats, before: float) -> Floats:
     return held
 
 
-def _some(tags: Sequence[str], most: int = 20) -> str:
-    more = f" and {len(tags) - most:,} more" if len(tags) > most else ""
-    return (", ".join(tags[:most]) or "none") + more
+def _some(tags: Sequence[str]) -> str:
+    return some_of(tags, 20) or "none"

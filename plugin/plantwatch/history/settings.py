@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from plantwatch.settings import Settings
+from plantwatch.settings import Settings, Zone
 
 
 class HistorySettings(Settings):
@@ -15,7 +15,7 @@ class HistorySettings(Settings):
     time_format: str | None = None
     """A `strptime` pattern such as "%Y%m%d%H%M%S"; or, for times that are numbers, "epoch" (since
     1970), "serial" (a spreadsheet's days) or "seconds" (since the recording began)."""
-    timezone: str | None = None
+    timezone: Zone | None = None
     """The zone of a file's times that carry none, where it is not `[plant] timezone`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where a file has only numbers such as 1,234."""
@@ -51,13 +51,6 @@ class HistorySettings(Settings):
         except (LookupError, ValueError):
             raise ValueError(f'{name!r} is not an encoding such as "cp1252"') from None
         return name
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        from plantwatch.config import PlantSettings  # which imports this module
-
-        return PlantSettings._known_zone(name)
 
 
 def setting(key: str, *values: str) -> str:

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from plantwatch.durations import rough_duration
+from plantwatch.errors import counted
 from plantwatch.files import replacing
 from plantwatch.report.plots import Plot
 
@@ -25,7 +26,7 @@ def write_page(path: Path, template: str, **context: object) -> None:
     """Render the text of a Jinja template that extends "page.html". Every value is escaped.
 
     The template fills the blocks `title` and `content`. It may call `plot(Plot)`, and use the
-    filters `number`, `span`, `percent` and `duration`.
+    filters `number`, `span`, `percent`, `duration` and `counted`.
     """
     environment = Environment(
         loader=PackageLoader("plantwatch.report", "assets"),
@@ -34,7 +35,9 @@ def write_page(path: Path, template: str, **context: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, span=span, percent=percent, duration=rough_duration)
+    environment.filters.update(
+        number=number, span=span, percent=percent, duration=rough_duration, counted=counted
+    )
     script = "\n".join(map(asset, _SCRIPTS))
     environment.globals.update(
         plot=_figure,

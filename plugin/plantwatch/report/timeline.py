@@ -32,7 +32,7 @@ class Timeline:
     def text(self, time: int) -> str:
         """A time on the plant's clock, without its offset."""
         (text,) = format_times(np.array([time]), self._recording.zoned, self._timezone)
-        return text[:19].replace("T", " ")
+        return text[:19]
 
     def plot(self, linked: Iterable[int]) -> Plot:
         """The plant score, with links to the alarms at these places in the findings."""

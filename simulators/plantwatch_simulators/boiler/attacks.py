@@ -11,7 +11,7 @@ import numpy as np
 
 from plantwatch.arrays import Floats
 from plantwatch.durations import rough_duration
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch_simulators.boiler.process import FLOW, HEAT, LEVEL, NOISE, PRESSURE, SENSOR
 from plantwatch_simulators.boiler.tags import COLUMN, TAGS
 from plantwatch_simulators.synthetic import Attack
@@ -76,7 +76,8 @@ def plan_attacks(
     if names and slot < SHORTEST_SLOT:
         needed = rough_duration(len(names) * SHORTEST_SLOT)
         raise PlantwatchError(
-            f"{len(names)} attacks need a run of {needed}; ask for fewer, or for a longer run"
+            f"{counted(len(names), 'attack needs', 'attacks need')} a run of {needed}; "
+            "ask for fewer, or for a longer run"
         )
     spans = []
     for number, name in enumerate(names):

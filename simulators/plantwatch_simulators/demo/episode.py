@@ -8,7 +8,7 @@ import numpy as np
 
 from plantwatch.config import StrPath, TagSettings
 from plantwatch.durations import SECOND, rough_duration
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.history.reading import read_history
 from plantwatch.history.recording import Recording
 from plantwatch.initialise import init
@@ -52,11 +52,13 @@ def recorded_episode(source: StrPath, scratch: Path) -> Episode:
     whole = read_history(config, [source])
     rows, width = whole.values.shape
     if rows < 2 * FEWEST_ROWS:
-        raise PlantwatchError(f"{source}: has {rows} rows; the demo needs {2 * FEWEST_ROWS}")
+        raise PlantwatchError(
+            f"{source}: has {counted(rows, 'row')}; the demo needs {2 * FEWEST_ROWS}"
+        )
     split = rows - min(rows // 4, _WATCHED, _WATCHED_VALUES // width)
     history = _part(whole, max(0, split - max(_TRAINED_VALUES // width, 1000)), split)
     if history.labels is not None and history.labels.any():
-        log.info("%d rows labelled as attacks are left out of training.", history.labels.sum())
+        log.info("Training leaves out %s of labelled attack.", counted(history.labels.sum(), "row"))
         history = replace(history, values=np.where(history.labels[:, None], np.nan, history.values))
     live = _part(whole, split, None)
     attack = "as labelled in the recording" if live.labels is not None and live.labels.any() else ""

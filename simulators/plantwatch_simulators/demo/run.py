@@ -12,7 +12,7 @@ import numpy as np
 
 from plantwatch.config import Config, StrPath
 from plantwatch.durations import SECOND, rough_duration
-from plantwatch.errors import PlantwatchError
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.evaluation.metrics import runs
 from plantwatch.files import refuse_to_overwrite
 from plantwatch.history.recording import Recording
@@ -80,7 +80,8 @@ def demo(
         length = rough_duration(int(rows) * episode.period)
         log.info("2/4 Training on %s of history, with no labels. A first run compiles.", length)
         model = save_model(config, fit_model(config, episode.history))
-        log.info("    Found %d invariants among %d tags.", len(model.invariants), len(model.tags))
+        found = counted(len(model.invariants), "invariant")
+        log.info("    Found %s among %s.", found, counted(len(model.tags), "tag"))
 
         if not changes and not episode.attack:
             changes = [choose_tampering(model, live)]
