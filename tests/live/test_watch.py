@@ -15,7 +15,7 @@ from plantwatch.live import watch as watching
 from plantwatch.live.source import Updates
 from plantwatch.live.watch import watch
 from plantwatch.store import load_model, record_promotions, save_model
-from servers import wait_for
+from servers import Server, wait_for
 
 FLOW, PRESSURE = 1, 3
 
@@ -189,6 +189,22 @@ def test_a_promoted_model_takes_over_without_a_restart_or_a_lost_step(rig):
     assert [alarm.open for alarm in sink.alarms()] == [False]
 
 
+def test_an_unreadable_record_of_promotions_does_not_stop_the_watcher(rig):
+    with rig.watching() as sink:
+        (rig.folder / "plant.models/live.txt").write_text("0001", encoding="utf-16")
+        sink.health_where(mentions("live.txt"))
+        rig.send(0, 100)
+        wait_for(lambda: sink.steps() == 100)
+
+
+def test_a_watcher_whose_model_no_longer_loads_points_to_the_newer_one(rig, run):
+    config = load_config(rig.path)
+    save_model(config, load_model(config, live=True))
+    (rig.folder / "plant.models/0001.npz").write_bytes(b"damaged")
+    rig.configure(rig.mqtt(Server(rig.folder)))
+    assert "Model 0002 is newer" in run("watch", rig.path, code=1).output
+
+
 def test_an_alarm_left_open_ends_if_the_model_changed_meanwhile(rig):
     config = load_config(rig.path)
     rig.values[100:200, FLOW] += 30
@@ -226,6 +242,9 @@ def test_a_dead_probe_is_stale_until_it_is_shelved(rig, run):
 
 
 def test_a_shelf_expires(rig, run):
+    assert (
+        "expires" in run("shelve", rig.path, "flow", "--reason", "x", "--for", "0", code=1).output
+    )
     run("shelve", rig.path, "ssr/valve-flow", "--reason", "tuning", "--for", "1ms")
     wait_for(lambda: "Nothing is shelved" in run("shelve", rig.path).output)
 

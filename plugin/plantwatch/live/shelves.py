@@ -1,6 +1,6 @@
 """Shelving: tags and checks taken out of service, with a reason and an expiry.
 
-Shelves are a file in the state folder, which a running watcher reads when it changes.
+Shelves are a file in the state folder, which a running watcher reads about once a second.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -63,9 +63,12 @@ def shelve(
     if not reason.strip():
         raise PlantwatchError("give a reason for shelving")
     try:
-        until = datetime.now(UTC) + timedelta(seconds=parse_duration(duration))
+        seconds = parse_duration(duration)
     except ValueError as error:
         raise PlantwatchError(str(error)) from None
+    if not seconds:
+        raise PlantwatchError('every shelf expires; give a time above zero, such as "30d"')
+    until = datetime.now(UTC) + timedelta(seconds=seconds)
     check_names(config, watched_model(config), names)
     new = [Shelf(name=name, reason=reason.strip(), until=until) for name in dict.fromkeys(names)]
     return _write(config, [shelf for shelf in shelved(config) if shelf.name not in names] + new)

@@ -82,9 +82,9 @@ def watch(
     all_sinks = [*make_sinks(config), *sinks] or [ConsoleSink(Settings(), config)]
     if not any(isinstance(sink, AlarmLog) for sink in all_sinks):
         all_sinks.append(AlarmLog(Settings(), config))
+    if (ids := model_ids(config)) and live_model_id(config) not in (None, ids[-1]):
+        log.info("Model %s is newer, but is not used until `plantwatch promote`.", ids[-1])
     model = load_model(config, live=True)
-    if (newest := model_ids(config)[-1]) != model.id:
-        log.info("Model %s is newer, but is not used until `plantwatch promote`.", newest)
     check_names(config, model, config.watch.shelved_in_maintenance())
     with closing(Spool(state_folder(config), int(config.watch.spool_megabytes * 1e6))) as spool:
         watcher = _Watcher(config, model, shadow or config.watch.shadow)
@@ -218,7 +218,11 @@ class _Watcher:
             self._outlets.write(results)
 
     def _follow_promotion(self) -> None:
-        wanted = live_model_id(self._config) or self._engine.model.id
+        try:
+            wanted = live_model_id(self._config) or self._engine.model.id
+        except (OSError, ValueError, PlantwatchError) as error:
+            self._refused = {"": f"the models' live.txt cannot be read: {describe(error)}"}
+            return
         self._refused = {key: why for key, why in self._refused.items() if key == wanted}
         if wanted == self._engine.model.id or self._refused:
             return
