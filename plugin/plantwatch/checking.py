@@ -59,7 +59,7 @@ def check(
     for sink in sinks:
         try:
             sink.probe()
-            found.lines.append(f"Reached {sink.name}")
+            found.lines.append(f"Reached sink {sink.name}")
         except Exception as error:  # whatever a plugin raises is a finding
             found.faults.append(f"{sink.name}: {describe(error)}")
         finally:

@@ -52,7 +52,9 @@ def test_connect_shows_live_values_and_finds_swapped_words(rig, run, influxdb):
     port, tags = free_port(), load_model(rig.path).tags
     rig.configure(modbus(port) + rig.influx(influxdb))
     with Replay(rig.path, Recording(tags, rig.times, rig.values, np.array([0]), True)):
-        assert "Training range" in run("check", rig.path, "--connect").output
+        output = run("check", rig.path, "--connect").output
+        assert "Training range" in output
+        assert "Reached source modbus" in output and "Reached sink influxdb" in output
         rig.configure(modbus(port, '{ address = 40003, order = "CDAB" }'))
         output = run("check", rig.path, "--connect", code=1).output
     assert "flow: reads" in output

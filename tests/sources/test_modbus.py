@@ -205,7 +205,7 @@ def test_a_device_that_comes_back_is_found_again(tmp_path):
     port = free_port()
     with listening(configure(tmp_path, modbus(port, {"a": word(3)}), period=0.05), "a") as plant:
         for value in (10, 20):
-            wait_for(lambda: plant.status.problem == "cannot connect")
+            wait_for(lambda: plant.status.problem == "cannot connect: Connection refused")
             assert not plant.status.connected
             with Device(port) as device:
                 device.registers[3] = value

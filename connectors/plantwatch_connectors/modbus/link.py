@@ -45,7 +45,8 @@ class Link:
     def __init__(self, host: str, port: int, timeout: float, pause: float) -> None:
         self.connections = 0
         """How many have been made."""
-        self.is_unreachable = False
+        self.problem = ""
+        """Why the last try at connecting failed."""
         self._address, self._timeout, self._pause = (host, port), timeout, pause
         self._socket: socket.socket | None = None
         self._framer = FramerSocket(False, None)
@@ -93,10 +94,10 @@ class Link:
             self.close()
         try:
             self._socket = socket.create_connection(self._address, self._timeout)
-        except OSError:
-            self.is_unreachable = True
+        except OSError as error:
+            self.problem = f"cannot connect: {error.strerror or error}"
             raise Unreachable from None
-        self.is_unreachable, self.connections = False, self.connections + 1
+        self.problem, self.connections = "", self.connections + 1
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return self._exchange(self._socket, read)
 

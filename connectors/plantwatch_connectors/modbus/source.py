@@ -136,9 +136,7 @@ class ModbusSource(Source):
 
     def _report(self) -> None:
         problems = [self._trouble, *self._poller.problems()]
-        if self._link.is_unreachable:
-            problems = ["cannot connect"]
-        self.status.problem = "; ".join(filter(None, problems))
+        self.status.problem = self._link.problem or "; ".join(filter(None, problems))
         self.status.connected = self._link.connected
 
     def _poll(self) -> _Row | None:

@@ -73,7 +73,7 @@ def review(
         mapped.update(source.columns)
         reachable.update(source.columns if connected else ())
         if connected or came[list(source.columns)].any():
-            found.lines.append(f"Reached {source.name}")
+            found.lines.append(f"Reached source {source.name}")
         elif not any(problem.startswith(source.name) for problem in problems):
             problems.append(f"{source.name}: no connection {within}")
     (found.faults if np.isnan(values[list(mapped)]).any() else found.warnings).extend(problems)
