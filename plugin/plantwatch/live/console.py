@@ -49,7 +49,13 @@ class ConsoleSink(AlarmLog):
         super().start(layout)
         self._latest = None
         if self._live is None and sys.stdout.isatty():
-            self._live = Live(console=Console(), auto_refresh=False, transient=True)
+            # Notices are printed above the view, unless standard error leads elsewhere.
+            self._live = Live(
+                console=Console(),
+                auto_refresh=False,
+                transient=True,
+                redirect_stderr=sys.stderr.isatty(),
+            )
             self._live.start()
 
     def write(self, results: Results) -> None:
