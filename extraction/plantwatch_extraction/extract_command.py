@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from plantwatch.commands.arguments import PATH, config_argument
-from plantwatch.errors import PlantwatchError, counted
+from plantwatch.errors import PlantwatchError, counted, some_of
 
 if TYPE_CHECKING:
     from plantwatch_extraction.extraction import Extraction
@@ -60,12 +60,15 @@ def command(
 def _summarise(result: "Extraction") -> None:
     survey, usage = result.survey, result.usage
     kinds = Counter(passage.kind for passage, _ in survey.passages)
-    described = sum(bool(item.description) for item in survey.instruments.values())
+    bare = [tag for tag, item in survey.instruments.items() if not item.description]
     click.echo(
         f"Read:    {counted(kinds['text'], 'passage')} of text, "
         f"{counted(kinds['table'], 'table')}, {counted(kinds['figure'], 'figure')}"
     )
-    click.echo(f"Tags:    {described} of {len(survey.instruments)} are described")
+    click.echo(
+        f"Tags:    {len(survey.instruments) - len(bare)} of {len(survey.instruments)} are described"
+        + f"; a description under [tags] would help with {some_of(bare)}" * bool(bare)
+    )
     click.echo(
         f"Rules:   {_hypotheses(result.from_rules)} from tag tables, naming conventions and "
         "tags described together"

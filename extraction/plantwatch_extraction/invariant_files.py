@@ -9,6 +9,7 @@ from plantwatch.errors import PlantwatchError
 from plantwatch.files import replacing
 from plantwatch.invariants.equation import Equation
 from plantwatch.invariants.invariant import Invariant, format_invariants, read_invariants
+from plantwatch.settings import NOT_TOML
 
 
 def identity(equation: Equation) -> Hashable:
@@ -38,8 +39,8 @@ def is_read_by(config: Config, path: Path) -> bool:
 
 def existing_invariants(path: Path) -> list[Invariant]:
     """Those in a file that is to be added to. Any other kind of file is refused."""
-    if path.is_dir():
-        raise PlantwatchError(f"{path}: is a folder; name a file such as invariants.toml")
+    if path.is_dir() or (path.suffix.lower() in NOT_TOML and not path.exists()):
+        raise PlantwatchError(f"{path}: is not a TOML file; name one such as invariants.toml")
     try:
         return read_invariants(path) if path.is_file() else []
     except PlantwatchError as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from plantwatch.commands.arguments import PATH, config_argument, exclude_option, history_argument
-from plantwatch.errors import PlantwatchError, counted
+from plantwatch.errors import counted
 from plantwatch_extraction.documents.document import plain
 
 if TYPE_CHECKING:
@@ -55,8 +55,6 @@ def command(
     from plantwatch_extraction.validation.page import write_validation_page
 
     output = output or config.with_suffix(".validation.html")
-    if output.is_file() and output.suffix.lower() not in (".html", ".htm"):
-        raise PlantwatchError(f"{output}: would be replaced by an HTML page; name it NAME.html")
     validation = validate(config, history, invariants, repair=repair, exclude=exclude)
     if as_json:
         click.echo(_json(validation))

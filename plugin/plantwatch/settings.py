@@ -23,7 +23,7 @@ from plantwatch.errors import PlantwatchError, did_you_mean
 
 LARGEST_FILE = 32 * 2**20
 _MISTAKES_SHOWN = 10
-_NOT_TOML = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".xls", ".pdf", ".docx")
+NOT_TOML = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".xls", ".pdf", ".docx")
 _WINDOWS_PATH = "write a Windows path in single quotes, as in 'C:\\plant\\ca.pem'"
 _QUOTE_NAME = 'put a name with a space, a dot or other odd characters in quotes, as in "Tank 1.PV"'
 # What people most often type wrongly: the parser's complaint, the line's pattern, and the cure.
@@ -125,7 +125,7 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    if path.suffix.lower() in _NOT_TOML:
+    if path.suffix.lower() in NOT_TOML:
         raise PlantwatchError(
             f"{path}: a .toml file is wanted here; in a command, the config comes first"
         )

@@ -144,5 +144,6 @@ def made_up(rng, families, count):
     for n in range(count):
         chosen = rng.choice(len(families), 3, replace=False)
         y, a, b = (json.dumps(str(rng.choice(families[family]))) for family in chosen)
-        invariants.append(Invariant(name=str(n), equation=forms[n % 4].format(y=y, a=a, b=b)))
+        equation = forms[n % 4].format(y=y, a=a, b=b)
+        invariants.append(Invariant(name=str(n), equation=equation, origin="extracted"))
     return invariants

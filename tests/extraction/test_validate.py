@@ -200,10 +200,21 @@ def test_invariants_in_the_config_get_their_repairs_beside_it(plant, run):
     assert config.read_text() == before and len(load_config(config).invariants) == 4
 
 
-def test_the_page_never_replaces_another_kind_of_file(plant, run):
-    before = plant[1].read_bytes()
-    run("validate", *plant, "-o", plant[1], code=1)
-    assert plant[1].read_bytes() == before
+@pytest.mark.parametrize("command", ["validate", "report"])
+def test_a_page_never_replaces_another_kind_of_file(command, plant, run, tmp_path):
+    run("train", *plant, "--detector", "limits")
+    (notes := tmp_path / "notes.toml").write_text(TYPED)
+    assert "NAME.html" in run(command, *plant, "-o", notes, code=1).output
+    assert notes.read_text() == TYPED
+    for _ in range(2):
+        run(command, *plant, "-o", tmp_path / "page")
+
+
+def test_extract_writes_no_file_that_cannot_be_read_back(config, documents, run, tmp_path):
+    run("extract", config, *documents, "-o", tmp_path / "found.csv", code=1)
+    assert not (tmp_path / "found.csv").exists()
+    output = run("extract", config, documents[1]).output
+    assert "0 of 7 are described; a description under [tags] would help with LT-101" in output
 
 
 def test_the_page_shows_the_fit_its_folds_and_its_passage_as_text(plant, run):
@@ -242,7 +253,4 @@ def test_a_description_from_the_documents_reaches_the_alarm(config, documents, r
     attacked = rig.write_history(tmp_path / "attacked.csv", columns)
     run("extract", config, *documents)
     run("train", config, normal)
-    plant = load_config(config)
-    results = score_recording(load_model(plant), read_history(plant, [attacked]))
-    explanations = [alarm.explanation for result in results for alarm in result.alarms]
-    assert any("ZT-101 (Inlet valve position)" in text for text in explanations)
+    assert "ZT-101 (Inlet valve position)" in run("score", config, attacked).output

@@ -125,3 +125,19 @@ def test_one_tag_is_not_plural(files, run):
     history.write_text("time,a\n" + "".join(f"{1_700_000_000 + n},{n % 7}\n" for n in range(300)))
     assert "1 tag," in run("init", history, "-o", config).output
     assert "of 1 tag\n" in run("train", config, history, "--detector", "limits").output
+
+
+def test_a_tab_can_be_typed_as_a_shell_leaves_it(files, run):
+    history, config = files
+    history.write_text(TEXT.replace(",", "\t"))
+    refused = run("init", history, "-o", config, "--separator", "tab", code=1)
+    assert "one ASCII character" in refused.output
+    run("init", history, "-o", config, "--separator", "\\t")
+    assert read_history(config, history).values.tolist() == [[1], [2]]
+
+
+def test_listing_only_tags_to_ignore_is_explained(files):
+    history, config = files
+    config.write_text('[plant]\nperiod = "5min"\n[tags]\nbatch = { ignore = true }\n')
+    with pytest.raises(PlantwatchError, match="only those listed"):
+        read_history(config, history)

@@ -36,7 +36,7 @@ def command(
         click.echo(
             f"{start}  {alarm.kind} for {length}, peak {alarm.peak:.3g}: {suspects}", err=True
         )
-        for evidence in alarm.evidence[:1]:
+        for evidence in alarm.evidence:
             click.echo(f"    {evidence.explanation}", err=True)
     if (more := len(summary.alarms) - _ALARMS_SHOWN) > 0:
         click.echo(f"... and {more} more; `plantwatch report` shows them all", err=True)

@@ -37,6 +37,11 @@ def read_history(
     if tags is None:
         listed = config.tags or tags_of(readers)
         tags = [tag for tag in listed if not config.tag(tag).ignore]
+        if config.tags and not tags:
+            raise PlantwatchError(
+                f"{config.path}: every tag under [tags] is ignored, and only those listed there "
+                "are read; `plantwatch init HISTORY` lists them all"
+            )
     store = _Store(len(tags))
     with progress("Reading history", len(readers)) as advance:
         for reader in readers:
@@ -161,7 +166,7 @@ class _Wanted:
                 continues=not block.restart,
             )
         if empty:
-            raise PlantwatchError(f"{reader.name}: there are no rows of data")
+            raise PlantwatchError(f"{reader.name}: there are no rows of data for the wanted tags")
         if blank := [tag for tag, any_value in zip(self.found, seen, strict=True) if not any_value]:
             log.warning("%s: tags with no usable value: %s", reader.name, _some(blank))
 

@@ -1,5 +1,6 @@
 """The `[history]` table."""
 
+import re
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -21,7 +22,7 @@ class HistorySettings(Settings):
     """The decimal mark, where a file has only numbers such as 1,234."""
     encoding: str = "utf-8"
     """The encoding of CSV files, such as "cp1252" or "utf-16"."""
-    separator: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    separator: str | None = None
     """The character between a CSV file's cells, if not a comma, semicolon, tab or bar."""
     sheet: str | None = None
     """The sheet to read, where a workbook has history on several."""
@@ -42,6 +43,16 @@ class HistorySettings(Settings):
     once. Default: "hold" in a file or column that is largely empty, else "unknown"."""
     label_column: str | None = None
     """The column that marks attacks, if it has an unusual name. It is never used as a tag."""
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, text: str) -> str:
+        text = text.replace("\\t", "\t")  # as a shell, or TOML's single quotes, leave it
+        if not re.fullmatch(r"[\t -!#-~]", text):
+            raise ValueError(
+                'should be one ASCII character other than a quote, such as ";" or "\\t"'
+            )
+        return text
 
     @field_validator("encoding")
     @classmethod

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import math
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from plantwatch.durations import rough_duration
-from plantwatch.errors import counted
+from plantwatch.errors import PlantwatchError, counted
 from plantwatch.files import replacing
 from plantwatch.report.plots import Plot
 
@@ -28,6 +29,8 @@ def write_page(path: Path, template: str, **context: object) -> None:
     The template fills the blocks `title` and `content`. It may call `plot(Plot)`, and use the
     filters `number`, `span`, `percent`, `duration` and `counted`.
     """
+    if _is_another_kind(path):
+        raise PlantwatchError(f"{path}: would be replaced by an HTML page; name it NAME.html")
     environment = Environment(
         loader=PackageLoader("plantwatch.report", "assets"),
         autoescape=True,
@@ -86,6 +89,15 @@ def percent(share: float) -> str:
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def _is_another_kind(path: Path) -> bool:
+    """Whether a file is there that is no page, such as a config named by mistake."""
+    if path.suffix.lower() in (".html", ".htm") or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return not b"<!doctype html>".startswith(file.read(15))
+    return True
 
 
 def _figure(plot: Plot) -> Markup:
