@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from plantwatch.config import in_use
 from plantwatch_extraction.extraction import extract
 from plantwatch_extraction.validation.judging import judge
 
@@ -57,17 +58,20 @@ def report_manual(data, folder, options):
     }
     invariants = run(trainings[measures.FIRST_HOUR].tags).invariants
     for name, training in trainings.items():
-        held = [one for one in judge(invariants, training) if one.final.status == "accepted"]
-        plain = [one.final.invariant for one in held if not one.repair]
-        mended = [one.final.invariant for one in held]
-        for title, kept in (("as proposed", plain), ("with repairs", mended)):
-            distinct = measures.distinct(kept, training)
-            print(f"  {name}, {title}: {len(kept)} hold, {distinct} distinct")
-        if by_model := [one for one in plain if one.reason.startswith("The model")]:
-            idle = [measures.working_tags(o.parsed, training) < {*o.parsed.tags} for o in by_model]
-            print(f"    as proposed, {len(by_model)} are the model's; {sum(idle)} with an idle tag")
+        report_holding(name, invariants, training)
     covered = measures.covered(run(measures.tags_of_2204(data)).invariants)
     print(f"  covers {covered} of the paper's {len(measures.PAPER)} relations")
+
+
+def report_holding(name, invariants, training):
+    judgements = judge(invariants, training)
+    plain = [one.verdict.invariant for one in judgements if one.verdict.status == "accepted"]
+    mended = in_use([*plain, *(one.final.invariant for one in judgements if one.repair)])
+    for title, kept in (("as proposed", plain), ("with repairs", mended)):
+        print(f"  {name}, {title}: {len(kept)} hold, {measures.distinct(kept, training)} distinct")
+        if by_model := [one.parsed for one in kept if one.reason.startswith("The model")]:
+            idle = [one for one in by_model if measures.working_tags(one, training) < {*one.tags}]
+            print(f"    {len(by_model)} are the model's; {len(idle)} with an idle tag")
 
 
 def report_network(data, folder):

@@ -57,10 +57,23 @@ def test_the_whole_pipeline_on_replies_recorded_from_a_real_model(data, tmp_path
         )
     invariants = load_config(config).invariants
     assert len(invariants) <= 200
-    assert " 0 skipped" in run("validate", config, data / measures.EVERY_100S, "--no-repair").output
-    held = holding(invariants, training)
+    assert measures.distinct(holding(invariants, training), training) >= 18
+    assert " 0 skipped" in run("validate", config, data / measures.EVERY_100S).output
+    assert " 0 repaired" in run("validate", config, data / measures.EVERY_100S).output
+    held = holding(load_config(config).invariants, training)
     assert measures.distinct(held, training) >= 18
-    assert any(one.reason.startswith("The model smollm2") for one in held)
+    by_model = [one.parsed for one in held if one.reason.startswith("The model smollm2")]
+    idle = [one for one in by_model if measures.working_tags(one, training) < set(one.tags)]
+    assert len(idle) < len(by_model) / 2
+
+
+def test_the_recorded_model_covers_the_papers_relations_within_the_limit(data, tmp_path):
+    config = measures.write_config(tmp_path, measures.tags_of_2204(data))
+    with Loopback(recorded) as server:
+        result = extract(config, [data / "hai/manual.pdf"], endpoint=server.url, model="smollm2")
+    assert result.from_model and not result.usage.unanswered
+    assert not any("most_hypotheses" in cause for cause in result.refused)
+    assert len(result.invariants) <= 200 and measures.covered(result.invariants) >= 7
 
 
 def test_a_water_network(data, tmp_path):

@@ -91,7 +91,7 @@ class Repairer:
             description=reworded(invariant.description, equation, dropped),
             reason=f"{invariant.reason} Pruned from {invariant.parsed}: {change}.".strip(),
         )
-        return verdict and Repair(verdict, change)
+        return Repair(verdict, change) if verdict else None
 
     def _judge(
         self,
