@@ -6,6 +6,7 @@ from plantwatch.arrays import Floats, compiled
 from plantwatch.profile import MOST_STATES, Profile
 
 _SORTED_ROWS = 5000
+_FEWEST_GAPS = 20
 
 
 def profile_of(values: Floats) -> Profile:
@@ -17,6 +18,7 @@ def profile_of(values: Floats) -> Profile:
     states[totaliser] = np.nan
     gaps = np.diff(np.sort(values[:: len(values) // _SORTED_ROWS + 1], axis=0), axis=0)
     smallest = np.minimum(smallest, gaps.min(axis=0, where=gaps > 0, initial=np.inf))
+    smallest = np.maximum(smallest, _grid(gaps))
     with np.errstate(all="ignore"):
         blank = np.where(count > 0, 0.0, np.nan)
         shift = total / count
@@ -32,6 +34,19 @@ def profile_of(values: Floats) -> Profile:
             totaliser=totaliser,
             states=np.sort(states),
         )
+
+
+def _grid(gaps: Floats) -> Floats:
+    """By tag: the gap that parts most of its neighbouring values, or 0 if they lie on no grid.
+
+    A converter's counts are seldom stored exactly, so the smallest gap can be far finer.
+    """
+    counts = (gaps > 0).sum(axis=0)
+    ordered = np.sort(
+        np.vstack([np.where(gaps > 0, gaps, np.inf), np.full(counts.shape, np.inf)]), 0
+    )
+    low, high = np.take_along_axis(ordered, np.outer([7, 14], counts) // 20, axis=0)
+    return np.where((counts >= _FEWEST_GAPS) & (high < 1.1 * low), low, 0)
 
 
 @compiled

@@ -7,6 +7,7 @@ Each tag is predicted in several forms, because each is blind to something:
     dynamics    d(y) ~ its own past, and other tags          sees a replay, and a broken loop
     forecast    d(y) ~ the past alone                        sees tags that are falsified together
     balance     d(y, n) ~ means of other tags over n steps   sees a slow leak under the noise
+    loop        the same, and their changes: a PI law        sees a hidden setpoint or output
 """
 
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ _DESCRIPTIONS = {
     "backup": "{target} follows {others}.",
     "dynamics": "{target} moves with {others}.",
     "forecast": "The next value of {target} follows from {others}.",
+    "loop": "{target} moves as a controller acting on {others} would.",
     "balance": "The change in {target} balances against {others}.",
 }
 

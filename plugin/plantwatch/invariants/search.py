@@ -8,6 +8,7 @@ import numpy as np
 from plantwatch.arrays import Bools, Floats
 from plantwatch.detectors.training import Training
 from plantwatch.invariants.equation import Equation, Term, number, over, tag
+from plantwatch.invariants.loops import Loops
 from plantwatch.invariants.selection import Moments, Selection
 from plantwatch.invariants.validation import LEAST_SKILL
 
@@ -44,6 +45,7 @@ class Pool:
         self._op = np.array([term.op for term in terms])
         self._span = np.array([term.number for term in terms])
         self._cost = np.array([_cost(term) for term in terms])
+        self._loops = _loops_among(terms, sample)
         states = training.profile.states
         self._switches = {
             term: states[column, :2]
@@ -73,6 +75,8 @@ class Pool:
             if equation := self._search(over(change, y, span), means):
                 yield "balance", equation
                 break
+        if self._loops and change == "d" and (equation := self._loops.law_of(name)):
+            yield "loop", equation
 
     def _search(self, target: Term, allowed: Bools, skill: float = LEAST_SKILL) -> Equation | None:
         """The best equation for `target`, if other tags add to what its own past tells."""
@@ -146,6 +150,12 @@ class Pool:
     def _indicator(self, switch: Term) -> Term:
         off, on = self._switches[switch]
         return switch if (off, on) == (0, 1) else Term("==", (switch, number(on)))
+
+
+def _loops_among(terms: Sequence[Term], sample: dict[Term, Floats]) -> Loops | None:
+    span = max((term.number for term in terms if term.op == "d"), default=1)
+    names = [term.tags[0] for term in terms if term.op == "d" and term.number == span]
+    return Loops(names, int(span), sample) if span > 1 else None
 
 
 def _cost(term: Term) -> float:

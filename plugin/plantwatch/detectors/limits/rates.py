@@ -1,4 +1,8 @@
-"""A measurement that changes far more in one step than it ever did in training."""
+"""A measurement that changes far more in one step, or far more abruptly, than it did in training.
+
+A change is abrupt by as much as it stands out from both the change before and the one after. A
+temperature may climb fast, but it gathers and loses speed, where a falsified value just steps.
+"""
 
 from collections.abc import Sequence
 
@@ -8,7 +12,8 @@ from plantwatch.arrays import Arrays, Floats, Ints, compiled
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 
-_MARGIN = 3.0  # times the largest change
+_MARGIN = 3.0  # times the most in training
+_SIZE, _ABRUPTNESS = range(2)
 
 
 class Rates(Guard):
@@ -21,34 +26,61 @@ class Rates(Guard):
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
         columns = np.flatnonzero(training.profile.lively)
-        largest = np.tile(training.profile.movement[columns], (len(training.fold_edges()) - 1, 1))
-        for rows, _ in training.blocks():
-            changes = np.abs(np.diff(training.values[rows], axis=0))
-            fold = largest[training.fold_of(rows.start)]
-            np.fmax(fold, np.fmax.reduce(changes, initial=0)[columns], out=fold)
-        folds = [{"largest": part} for part in without_each(largest, np.maximum)]
-        return {"columns": columns, "largest": largest.max(axis=0)}, folds
+        most = np.tile(training.profile.movement[columns], (len(training.fold_edges()) - 1, 2, 1))
+        for rows, restart in training.blocks():
+            if restart:
+                state = _cold(len(columns))
+            _measure(training.values[rows], columns, state, most[training.fold_of(rows.start)])
+        folds = [{"most": part} for part in without_each(most, np.maximum)]
+        return {"columns": columns, "most": most.max(axis=0)}, folds
 
     def cold_state(self) -> Floats:
-        return np.full(len(self.columns), np.nan)
+        return _cold(len(self.columns))
 
     def score(self, values: Floats, steps: Floats, state: Floats) -> Floats:
-        return _score(values, steps, self.columns, self.arrays["largest"], state)
+        return _score(values, steps, self.columns, self.arrays["most"], state)
 
     def explain(self, check: int, row: Floats) -> str:
-        column = self.columns[check]
+        column, most = self.columns[check], self.arrays["most"][:, check]
         return (
             f"{self.tags[column]} jumped to {row[column]:.5g}; in training it never changed by "
-            f"more than {self.arrays['largest'][check]:.3g} in a step."
+            f"more than {most[_SIZE]:.3g} in a step, nor by {most[_ABRUPTNESS]:.3g} out of stride."
         )
 
 
+def _cold(checks: int) -> Floats:
+    """By check: the last value, and the last two changes."""
+    return np.full((3, checks), np.nan)
+
+
 @compiled
-def _score(values: Floats, steps: Floats, columns: Ints, largest: Floats, last: Floats) -> Floats:
+def _advance(x: float, state: Floats, n: int) -> tuple[float, float]:
+    """The size of the change to `x`, and the abruptness of the change before it."""
+    after, change, before = x - state[0, n], state[1, n], state[2, n]
+    state[0, n], state[1, n], state[2, n] = x, after, change
+    abruptness = max(change - max(before, after), min(before, after) - change)
+    return abs(after), abruptness if before == before and abruptness > 0 else 0.0
+
+
+@compiled
+def _measure(values: Floats, columns: Ints, state: Floats, most: Floats) -> None:
+    for t in range(len(values)):
+        for n in range(len(columns)):
+            size, abruptness = _advance(values[t, columns[n]], state, n)
+            if size == size:
+                most[_SIZE, n] = max(most[_SIZE, n], size)
+                most[_ABRUPTNESS, n] = max(most[_ABRUPTNESS, n], abruptness)
+
+
+@compiled
+def _score(values: Floats, steps: Floats, columns: Ints, most: Floats, state: Floats) -> Floats:
     scores = np.empty((len(values), len(columns)))
     for t in range(len(values)):
         for n in range(len(columns)):
-            x = values[t, columns[n]]
-            change, last[n] = abs(x - last[n]) - steps[columns[n], t], x
-            scores[t, n] = 0.0 if change <= 0 else min(change / (_MARGIN * largest[n]), 1e100)
+            size, abruptness = _advance(values[t, columns[n]], state, n)
+            step = steps[columns[n], t]
+            ratio = max(
+                (size - step) / most[_SIZE, n], (abruptness - 2 * step) / most[_ABRUPTNESS, n]
+            )
+            scores[t, n] = 0.0 * size + (0.0 if ratio <= 0 else min(ratio / _MARGIN, 1e100))
     return scores

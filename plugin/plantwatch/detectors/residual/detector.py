@@ -14,6 +14,8 @@ from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.residual import scales
 from plantwatch.detectors.residual.comparison import Comparison
 from plantwatch.detectors.residual.fitting import fit_equations
+from plantwatch.detectors.residual.jumps import cold_jump, hold_jump, jumping_columns
+from plantwatch.detectors.residual.setpoints import allow_for_setpoints, setpoint_gains
 from plantwatch.detectors.residual.lane_limits import smallest_offsets
 from plantwatch.detectors.residual.learning import Rehearsal
 from plantwatch.detectors.residual.transients import calm, cold_motion
@@ -31,6 +33,8 @@ class Residual(Detector):
         self.checks, self._equations = _watched(parameters)
         self._arrays = arrays
         self._comparison = Comparison(self._equations, tags, arrays["gains"][1])
+        self._period = float(parameters["period"])
+        self._jumping = jumping_columns(self._equations, tags)
 
     @classmethod
     def fit(cls, settings: Any, training: Training) -> Fit:
@@ -40,11 +44,15 @@ class Residual(Detector):
                 [one.name, one.equation, one.description] for one in training.invariants
             ],
             "levels": names[profile.lively & (training.wander < _STEADY)].tolist(),
+            "period": training.period,
         }
         arrays, by_fold = fit_equations(_watched(parameters)[1], training)
         comparison = cls(training.tags, parameters, arrays)._comparison
         rehearsal = Rehearsal(comparison, by_fold, training, arrays.pop("floor"))
-        arrays |= rehearsal.arrays | {"rounding": rounding_table(profile)}
+        arrays |= rehearsal.arrays | {
+            "rounding": rounding_table(profile),
+            "setpoints": setpoint_gains(training),
+        }
         return Fit(parameters, arrays, rehearsal.scores())
 
     @classmethod
@@ -56,6 +64,8 @@ class Residual(Detector):
             "terms": self._comparison.table.cold_memory(),
             "rounding": cold_rounding(self._arrays["rounding"].shape[1]),
             "motion": cold_motion(len(self.checks)),
+            "setpoints": np.full(len(self._arrays["setpoints"]), np.nan),
+            "jump": cold_jump(len(self._arrays["setpoints"])),
             **scales.cold_lanes(len(self.checks)),
         }
 
@@ -65,7 +75,11 @@ class Residual(Detector):
         steps = track_rounding(values, arrays["rounding"], state["rounding"])
         deviations, expected, observed = self._comparison.compare(nodes, arrays["fit"], steps)
         calm(deviations, expected, arrays["transients"], state["motion"])
+        allow_for_setpoints(
+            deviations, values, arrays["setpoints"], self._period, state["setpoints"]
+        )
         score = scales.score_lanes(deviations, arrays["lanes"], state)
+        hold_jump(score, deviations, values, self._jumping, self._period, state["jump"])
         return Scores(score, {"expected": expected.T, "observed": observed.T})
 
     def explain(self, check: int, row: int, values: Floats, scores: Scores) -> str:

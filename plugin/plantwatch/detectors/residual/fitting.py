@@ -13,6 +13,7 @@ from plantwatch.tails import FOLDS
 
 OUTLYING = 6.0  # root mean squares; rows further out than this are left out of a second fit
 _PROBES = 64
+_CHANGE_ERROR = 0.02
 _RARE, _RARE_ROWS = 0.005, 40  # a share of the rows, but at most this many
 
 
@@ -55,6 +56,8 @@ def _floor(equation: Equation, target: Floats, training: Training) -> float:
     if not len(target):
         return 1.0
     least = np.ptp(target) * (0.05 if discrete else 3e-4)
+    if equation.target.op == "d":  # the slope between two changes differs with the operating point
+        least = max(least, _CHANGE_ERROR * target.std())
     return float(max(least, 1e-6 * np.abs(target).max(), 1e-100))
 
 

@@ -13,6 +13,7 @@ _MARGIN = 1.5  # over the peak that the history itself reaches
 _SHARE = 0.1  # of the plant's false alarms, for one lane
 _CLIP_AT = 4.0  # root mean squares
 _SPANS_NEEDED = 5  # in the history, for a lane to be used
+_LONGEST = 3 * 86400.0  # seconds; a small offset holds the alarm for about a span after it ends
 _FEW_SAMPLES = 8.0  # a spread from this many independent samples is doubled
 _DRIFT = 8.0  # times the drift seen between folds, of which there are only five samples
 _INSTANT = 1.1  # a lone sample is weaker evidence than its size suggests
@@ -41,7 +42,9 @@ def fit_lanes(
             highest = measure_lanes(deviations[:, first:end].T.copy(), table, lanes, squares)
             peaks.add(row + first, highest.reshape(1, -1))
 
-    usable = SPANS[:, None] * _SPANS_NEEDED <= count
+    usable = (SPANS[:, None] * _SPANS_NEEDED <= count) & (
+        SPANS[:, None] <= max(_LONGEST / training.period, 16)
+    )
     spread = np.sqrt(squares * np.where(SIZES, 2, 1)[:, None] / np.maximum(count, 1))
     gaussian = _gaussian_limits(
         np.where(usable, spread, 0), count, scale, size, drift, training.false_alarms

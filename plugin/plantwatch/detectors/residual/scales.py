@@ -4,8 +4,8 @@ Each lane is an exponential average of the deviation (for offsets) or of its siz
 its own limit, and the score is the highest lane. Only the first lane sees a spike in full.
 
 Slow lanes find small offsets, but would hold an alarm long after a large one. So they forget an
-event that has plainly ended: in one check, when a faster lane has fallen well below them; and in
-all checks, when the faster lanes of the whole plant were far over their limits and are now calm.
+event that has plainly ended: when the faster lanes of the whole plant were far over their limits,
+and are now calm.
 """
 
 import numpy as np
@@ -20,7 +20,6 @@ _RATES = 2 / (SPANS + 1)
 _GROUPS = 3  # of faster lanes: spans 1, up to 4, and up to 16
 _FAR, _FAR_STEPS = 1.8, 3  # an event is plain once a score was above this for so many steps
 _CALM, _CALM_STEPS = 0.85, 3  # and over once all are below this for so many
-_FALL = 0.9  # of a faster lane's limit
 
 
 def cold_lanes(checks: int) -> Arrays:
@@ -62,24 +61,7 @@ def _score(deviations: Floats, table: Floats, lanes: Floats, events: Ints) -> Fl
             for check in range(checks):
                 ratio = _seen(lanes[lane, check], lane) * table[lane, check]
                 scores[t, check] = ratio if ratio > scores[t, check] else scores[t, check]
-        for lane in range(1, LANES - 2):
-            fallen = 0
-            for check in range(checks):
-                fallen += _fell(
-                    lanes[lane, check], lanes[lane + 2, check], table[lane, check], lane
-                )
-            for check in range(checks if fallen else 0):
-                if _fell(lanes[lane, check], lanes[lane + 2, check], table[lane, check], lane):
-                    for slower in range(lane + 1 + SIZES[lane], LANES, 1 + SIZES[lane]):
-                        lanes[slower, check] = 0.0
     return scores
-
-
-@compiled
-def _fell(fast: float, slow: float, gain: float, lane: int) -> bool:
-    size = _seen(slow, lane)
-    along = fast if slow > 0 else -fast
-    return ((size - max(along, 0.0)) * gain > _FALL) & (3 * along < size)
 
 
 @compiled
