@@ -15,7 +15,7 @@ from plantwatch.invariants.validation import LEAST_SKILL
 _BALANCES = (8, 32)  # steps
 _SWITCHES = 4  # on/off states tried in products
 _PRODUCT_GAIN = 0.8  # of the error without products, or less, for products to be worth reading
-_SETPOINT_SKILL = 0.95  # a setpoint is the operator's to choose, unless something tracks it
+_SETPOINT_SKILL = 0.7  # a setpoint is the operator's to choose, unless something tracks it
 
 
 def features_of(name: str, spans: Sequence[int], totaliser: bool) -> list[Term]:

@@ -15,7 +15,8 @@ from plantwatch.detectors.training import Training
 
 _BANDS = np.array([0, 1 / 256, 1 / 32, 1 / 4, 4])  # rounding steps, in a tag's mean changes
 _ENDS, _COMMON = 3, 4  # places in a tag's row of rests
-_ROWS = 20_000
+_FEW = 0.9  # of the rows, on the common values
+_ROWS = 5_000
 _PATIENCE = np.array([2.0, 3.0])[:, None]  # times the longest rest: at other values, at common ones
 _GRACE = 3.0  # steps
 
@@ -39,6 +40,9 @@ class Frozen(Guard):
         bands = np.outer(profile.movement[columns], _BANDS)
         parts = training.fold_values()
         longest = np.array([_longest_rests(part, columns, rests, bands) for part in parts])
+        # A tag that is nearly always on one of a few values may come to rest on the next.
+        few = (thinned[:, columns, None] == rests[:, _ENDS:]).any(axis=2).mean(axis=0) > _FEW
+        longest[:, few, 0] = longest[:, few, 1]
         whole, *folds = (
             _PATIENCE * part + _GRACE
             for part in (longest.max(axis=0), *without_each(longest, np.maximum))
