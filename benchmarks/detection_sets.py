@@ -204,10 +204,7 @@ def stressed(data_set: DataSet, scratch: Path, seed: int) -> Iterator[DataSet]:
     drift = np.zeros(len(tags))
     drifting = random.permutation(analogue)[:tenth]
     drift[drifting] = 0.25 * deviation[drifting] * random.choice([-1, 1], len(drifting))
-    ramps = (np.linspace(0, 1, len(t.times))[:, None] * drift for t in tests)
-    yield live(
-        "drift", [replace(t, values=t.values + r) for t, r in zip(tests, ramps, strict=True)]
-    )
+    yield live("drift", [_drifted(test, drift) for test in tests])
 
     longest = max(train, key=lambda recording: len(recording.times))
     seconds = (longest.times[-1] - longest.times[0]) / SECOND
@@ -217,6 +214,16 @@ def stressed(data_set: DataSet, scratch: Path, seed: int) -> Iterator[DataSet]:
     ]
     spoilt = [replace(tamper(t, faults), labels=None) if t is longest else t for t in train]
     yield variant("hidden faults", written("spoilt", spoilt), written("intact", tests))
+
+
+def _drifted(test: Recording, drift: np.ndarray) -> Recording:
+    """A sensor drifts before its value is rounded, so each tag keeps its decimal places."""
+    values = test.values + np.linspace(0, 1, len(test.times))[:, None] * drift
+    for column in np.flatnonzero(drift):
+        known = test.values[:, column][~np.isnan(test.values[:, column])]
+        places = next((n for n in range(9) if np.array_equal(known.round(n), known)), 15)
+        values[:, column] = values[:, column].round(places)
+    return replace(test, values=values)
 
 
 def recordings(trial: Trial, folder: Path) -> tuple[list[Recording], list[Recording]]:

@@ -14,8 +14,18 @@ Arrays = dict[str, NDArray[Any]]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def compiled(function: _Function) -> _Function:
+at = np.uint64
+"""An index known not to be negative. Loops over such indices are vectorised."""
+
+
+def compiled(function: _Function, **options: Any) -> _Function:
     """Compile with numba: cached on disk, without the GIL, dividing by zero as NumPy does."""
     from numba import njit
 
-    return cast(_Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile into each compiled caller. A caller that passes a count of rows as the constant 1
+    gets a copy without loops over rows, which would take most of the time of a live step."""
+    return compiled(function, forceinline=True)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from plantwatch.results import Alarm, Results
 from plantwatch.store import under
 
 _BLOCK_CELLS = 2_000_000
+_MANY_ROWS = 128
 log = logging.getLogger(__name__)
 
 
@@ -34,6 +36,7 @@ class Engine:
         """By detector: why it could not score the latest block."""
         self._alarms = Alarms(panel, model.tags, model.period)
         self._states = {name: found.cold_state() for name, found in self.detectors.items()}
+        self._beside = ThreadPoolExecutor(1, "plantwatch-detector")
         self._shelved: list[int] = []
         counts = {name: len(found.checks) for name, found in self.detectors.items()}
         self._intake = Intake(model.intake, model.stride, counts)
@@ -56,10 +59,22 @@ class Engine:
             values[:, self._shelved] = np.nan
         unsure = self._intake.unsure()
         values, ends = self._intake.take(values)
-        scores = {name: self._run(name, values) for name in self.detectors}
+        scores = self._run_all(values)
         if ends is not None:
             scores = {n: self._intake.spread(n, one, ends, len(block)) for n, one in scores.items()}
         return self._alarms.judge(block, scores, unsure)
+
+    def _run_all(self, values: Floats) -> dict[str, Scores]:
+        """On many rows the last detector runs beside the others: compiled loops hold no lock."""
+        if len(values) < _MANY_ROWS or len(self.detectors) < 2:
+            return {name: self._run(name, values) for name in self.detectors}
+        *names, last = self.detectors
+        beside = self._beside.submit(self._run, last, values)
+        try:
+            scores = {name: self._run(name, values) for name in names}
+        finally:
+            wait([beside])
+        return scores | {last: beside.result()}
 
     def _run(self, name: str, values: Floats) -> Scores:
         detector = self.detectors[name]

@@ -8,15 +8,16 @@ keep a few significant digits have a step that grows with them, so those digits 
 
 import numpy as np
 
-from plantwatch.arrays import Floats, compiled
+from plantwatch.arrays import Floats, compiled, inlined
 from plantwatch.profile import Profile
 
 _COARSEST = 1 / 256  # of a tag's magnitude: the step of an 8-bit register
 _USUAL = 1 / 4096
 _NEGLIGIBLE = 1e-4  # of a tag's deviation
 _ANCHORS = 16  # early values, with which each later one is compared
+_EARLY, _SELDOM = 256, 16  # after so many values, only one in so many is examined
 _FEWEST_DIGITS, _MOST_DIGITS = 3, 7
-_LAST, _GAP, _GRID, _DIGITS, _KEPT, _FIRST_ANCHOR = range(6)
+_LAST, _GAP, _GRID, _DIGITS, _DECADE, _SEEN, _FIRST_ANCHOR = range(7)
 
 
 def rounding_table(profile: Profile) -> Floats:
@@ -37,7 +38,7 @@ def rounding_table(profile: Profile) -> Floats:
 
 def cold_rounding(tags: int) -> Floats:
     state = np.full((tags, _FIRST_ANCHOR + _ANCHORS), np.nan)
-    state[:, _GAP], state[:, _GRID], state[:, _KEPT] = np.inf, 1, 0
+    state[:, _GAP], state[:, _GRID], state[:, _SEEN] = np.inf, 1, 0
     state[:, _DIGITS] = 10.0 ** (1 - _FEWEST_DIGITS)  # the step, in a value's power of ten
     return state
 
@@ -49,34 +50,48 @@ def track_rounding(values: Floats, table: Floats, state: Floats) -> Floats:
     for tag in range(values.shape[1]):
         last, gap, grid = state[tag, _LAST], state[tag, _GAP], state[tag, _GRID]
         harmless, unchanged, changed = table[0, tag], table[1, tag], table[2, tag]
-        digits, top = state[tag, _DIGITS], table[3, tag]
+        digits, top, decade = state[tag, _DIGITS], table[3, tag], state[tag, _DECADE]
+        seen = int(state[tag, _SEEN])
         for t in range(len(values)):
             fine = gap < np.inf and min(gap, max(grid, changed)) <= harmless
             if harmless == np.inf or (fine and digits * top <= harmless):
                 break  # it can only get finer from here
             x = values[t, tag]
+            counted = digits * top > harmless and abs(x) > 0
             if x != last and x == x:
-                kept = int(state[tag, _KEPT])
-                gap = abs(x - last) if abs(x - last) < gap else gap
-                for anchor in range(_FIRST_ANCHOR, _FIRST_ANCHOR + kept):
-                    apart = abs(x - state[tag, anchor])
-                    gap = apart if 1e-12 * abs(x) < apart < gap else gap
-                if kept < _ANCHORS:
-                    state[tag, _FIRST_ANCHOR + kept], state[tag, _KEPT] = x, kept + 1
-                # The tolerance passes a decimal that has been through a 32-bit float.
-                while grid > 1e-12 and abs(x - np.rint(x / grid) * grid) > 1e-7 * abs(x):
-                    grid /= 10
+                seen += 1
+                examined = seen <= _EARLY or seen % _SELDOM == 0
+                if examined and not fine:
+                    gap = _closest(x, last, gap, state, tag, seen - 1)
+                    while grid > 1e-12 and _is_off(x, grid):
+                        grid /= 10
+                if counted and not decade <= abs(x) < 10 * decade:
+                    decade = 10.0 ** np.floor(np.log10(abs(x)))
+                while examined and counted and digits and _is_off(x, decade * digits):
+                    digits = digits / 10 if digits > 10.0 ** (1.5 - _MOST_DIGITS) else 0.0
                 last = x
             step = max(grid, unchanged) if gap == np.inf else min(gap, max(grid, changed))
-            if digits * top > harmless and abs(x) > 0:
-                decade = 10.0 ** np.floor(np.log10(abs(x)))
-                while digits and abs(
-                    x - np.rint(x / decade / digits) * decade * digits
-                ) > 1e-7 * abs(x):
-                    digits = digits / 10 if digits > 10.0 ** (1.5 - _MOST_DIGITS) else 0.0
-                # Just below a power of ten, the value before may have been above it.
+            if counted:  # just below a power of ten, the value before may have been above it
                 step = max(step, digits * decade * (10 if abs(x) > 8 * decade else 1))
             steps[tag, t] = step if step > harmless else 0.0
         state[tag, _LAST], state[tag, _GAP], state[tag, _GRID] = last, gap, grid
-        state[tag, _DIGITS] = digits
+        state[tag, _DIGITS], state[tag, _DECADE], state[tag, _SEEN] = digits, decade, seen
     return steps
+
+
+@inlined
+def _closest(x: float, last: float, gap: float, state: Floats, tag: int, earlier: int) -> float:
+    """The smallest gap so far, now that `x` has followed `last`."""
+    gap = abs(x - last) if abs(x - last) < gap else gap
+    for anchor in range(_FIRST_ANCHOR, _FIRST_ANCHOR + min(earlier, _ANCHORS)):
+        apart = abs(x - state[tag, anchor])
+        gap = apart if 1e-12 * abs(x) < apart < gap else gap
+    if earlier < _ANCHORS:
+        state[tag, _FIRST_ANCHOR + earlier] = x
+    return gap
+
+
+@inlined
+def _is_off(x: float, grid: float) -> bool:
+    """The tolerance passes a decimal that has been through a 32-bit float."""
+    return bool(abs(x - np.rint(x / grid) * grid) > 1e-7 * abs(x))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from plantwatch.config import Config
     from plantwatch.history.recording import Recording
 
-BLOCK_ROWS = 512
+BLOCK_ROWS = 504
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantwatch.arrays import Floats, Ints, compiled
+from plantwatch.arrays import Floats, Ints, at, compiled, inlined
 from plantwatch.invariants.equation import COMPARISONS, TEMPORAL, Term
 
 _OPS = ("tag", "number", *TEMPORAL, "sqrt", "abs", "^", "*", "/", "+", "-", *COMPARISONS)
 _TAG, _NUMBER, _D, _RISE, _LAG, _MEAN, _SQRT, _ABS, _POWER, _TIMES, _OVER, _PLUS, _MINUS = range(13)
 _LESS, _AT_MOST, _MORE, _AT_LEAST, _EQUAL, _UNEQUAL = range(13, 19)
-_HEADER = 3  # before each ring of past values: its position, its sum and its count of unknowns
+_POSITION, _SUM, _PAST = range(3)  # in a node's memory, whose ring of past values ends with a 0
 _HUGE = 1e100  # beyond this, sums of squares would overflow
 
 
@@ -41,7 +41,7 @@ class TermTable:
             self._nodes[term] = len(self._rows)
             self._rows.append((_OPS.index(term.op), first, second, self._memory))
             if term.op in TEMPORAL:
-                self._memory += _HEADER + int(term.number)
+                self._memory += _PAST + int(term.number) + 1
         return self._nodes[term]
 
     def cold_memory(self) -> Floats:
@@ -49,8 +49,8 @@ class TermTable:
         memory = np.full(self._memory, np.nan)
         temporal = np.isin(self._program[:, 0], (_D, _RISE, _LAG, _MEAN))
         starts = self._program[temporal, 3]
-        memory[starts] = memory[starts + 1] = 0
-        memory[starts + 2] = self._numbers[temporal]
+        memory[starts + _POSITION] = memory[starts + _SUM] = 0
+        memory[starts + _PAST + self._numbers[temporal].astype(np.int64)] = 0
         return memory
 
     def evaluate(self, values: Floats, memory: Floats) -> Floats:
@@ -58,7 +58,9 @@ class TermTable:
 
         A term is NaN where a value that it needs is unknown, or where it is not finite.
         """
-        return _evaluate(self._program, self._numbers, np.ascontiguousarray(values), memory)
+        nodes = np.empty((len(self._program), len(values)))
+        _evaluate(self._program, self._numbers, np.ascontiguousarray(values), memory, nodes)
+        return nodes
 
     def columns(self, values: Floats) -> Floats:
         """Terms by rows for one whole segment."""
@@ -66,12 +68,23 @@ class TermTable:
 
 
 @compiled
-def _evaluate(program: Ints, numbers: Floats, values: Floats, memory: Floats) -> Floats:
-    rows = len(values)
-    nodes = np.empty((len(program), rows))
-    for node in range(len(program)):
-        op, a, b, ring = program[node, 0], program[node, 1], program[node, 2], program[node, 3]
-        number = numbers[node]
+def _evaluate(
+    program: Ints, numbers: Floats, values: Floats, memory: Floats, nodes: Floats
+) -> None:
+    if len(values) == 1:
+        _run(program, numbers, values, memory, nodes, at(1))
+    else:
+        _run(program, numbers, values, memory, nodes, at(len(values)))
+
+
+@inlined
+def _run(
+    program: Ints, numbers: Floats, values: Floats, memory: Floats, nodes: Floats, rows: at
+) -> None:
+    for node in range(at(len(program))):
+        op, a, b = program[node, 0], at(program[node, 1]), at(program[node, 2])
+        number, ring = numbers[node], at(program[node, 3])
+        position, past = ring + at(_POSITION), ring + at(_PAST)
         if op == _TAG:
             for t in range(rows):
                 nodes[node, t] = _bounded(values[t, a])
@@ -79,13 +92,36 @@ def _evaluate(program: Ints, numbers: Floats, values: Floats, memory: Floats) ->
             for t in range(rows):
                 nodes[node, t] = number
         elif op == _MEAN:
-            _mean(nodes, node, a, int(number), memory, ring)
+            # This lap's sum, and the rest of the last lap's. Nothing is ever subtracted, so
+            # rounding cannot build up, and a spike or an unknown leaves no trace.
+            slot, total = at(memory[position]), memory[ring + at(_SUM)]
+            steps, share = at(number), 1 / number
+            for t in range(rows):
+                x = memory[past + slot] = nodes[a, t]
+                total += x
+                slot += at(1)
+                nodes[node, t] = (total + memory[past + slot]) * share
+                if slot == steps:
+                    total = 0.0
+                    while slot:
+                        slot -= at(1)
+                        total += memory[past + slot]
+                        memory[past + slot] = total
+                    total = 0.0
+            memory[position], memory[ring + at(_SUM)] = slot, total
         elif op <= _LAG:
-            _lag(nodes, node, a, int(number), memory, ring)
-            if op != _LAG:
-                for t in range(rows):
-                    change = nodes[a, t] - nodes[node, t]
-                    nodes[node, t] = np.nan if op == _RISE and change < 0 else change
+            slot, steps = at(memory[position]), at(number)
+            kept = min(rows, steps)
+            for t in range(kept):
+                nodes[node, t] = memory[past + slot]
+                memory[past + slot] = nodes[a, rows - kept + t]
+                slot = at(0) if slot + at(1) == steps else slot + at(1)
+            memory[position] = slot
+            for t in range(rows - kept):
+                nodes[node, t + kept] = nodes[a, t]
+            for t in range(rows if op != _LAG else at(0)):
+                change = nodes[a, t] - nodes[node, t]
+                nodes[node, t] = np.nan if op == _RISE and change < 0 else change
         elif op == _TIMES or (op == _POWER and number == 2):
             b = b if op == _TIMES else a
             for t in range(rows):
@@ -93,7 +129,6 @@ def _evaluate(program: Ints, numbers: Floats, values: Floats, memory: Floats) ->
         else:
             for t in range(rows):
                 nodes[node, t] = _bounded(_apply(op, nodes[a, t], nodes[b, t], number))
-    return nodes
 
 
 @compiled
@@ -118,33 +153,3 @@ def _apply(op: int, x: float, y: float, exponent: float) -> float:
     if x < y:
         return 1.0 if op in (_LESS, _AT_MOST, _UNEQUAL) else 0.0
     return 1.0 if op in (_MORE, _AT_LEAST, _UNEQUAL) else 0.0
-
-
-@compiled
-def _lag(nodes: Floats, node: int, source: int, steps: int, memory: Floats, ring: int) -> None:
-    rows, oldest, past = nodes.shape[1], int(memory[ring]), ring + _HEADER
-    for t in range(min(rows, steps)):
-        nodes[node, t] = memory[past + (oldest + t) % steps]
-    for t in range(steps, rows):
-        nodes[node, t] = nodes[source, t - steps]
-    for t in range(max(0, rows - steps), rows):
-        memory[past + (oldest + t) % steps] = nodes[source, t]
-    memory[ring] = (oldest + rows) % steps
-
-
-@compiled
-def _mean(nodes: Floats, node: int, source: int, steps: int, memory: Floats, ring: int) -> None:
-    at, total, unknown, past = int(memory[ring]), memory[ring + 1], memory[ring + 2], ring + _HEADER
-    for t in range(nodes.shape[1]):
-        old, new = memory[past + at], nodes[source, t]
-        memory[past + at] = new
-        unknown += int(np.isnan(new)) - int(np.isnan(old))
-        total += (0.0 if np.isnan(new) else new) - (0.0 if np.isnan(old) else old)
-        at += 1
-        if at == steps or abs(old) > 1e6 * abs(total):  # sum afresh, so rounding never builds up
-            at %= steps
-            total = 0.0
-            for slot in range(past, past + steps):
-                total += 0.0 if np.isnan(memory[slot]) else memory[slot]
-        nodes[node, t] = np.nan if unknown else total / steps
-    memory[ring], memory[ring + 1], memory[ring + 2] = at, total, unknown

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantwatch.arrays import Arrays, Floats, Ints, compiled
+from plantwatch.arrays import Arrays, Floats, Ints, at, compiled, inlined
+from plantwatch.extremes import higher
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 
@@ -22,6 +23,7 @@ class Rates(Guard):
     def __init__(self, tags: Sequence[str], arrays: Arrays) -> None:
         super().__init__(tags, arrays)
         self.checks = self.one_for_each_tag("changes no faster than usual", "unfamiliar")
+        self._gains = 1 / (_MARGIN * arrays["most"])
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
@@ -38,7 +40,7 @@ class Rates(Guard):
         return _cold(len(self.columns))
 
     def score(self, values: Floats, steps: Floats, state: Floats) -> Floats:
-        return _score(values, steps, self.columns, self.arrays["most"], state)
+        return _score(values, steps, self.columns, self._gains, state)
 
     def explain(self, check: int, row: Floats) -> str:
         column, most = self.columns[check], self.arrays["most"][:, check]
@@ -53,34 +55,31 @@ def _cold(checks: int) -> Floats:
     return np.full((3, checks), np.nan)
 
 
-@compiled
+@inlined
 def _advance(x: float, state: Floats, n: int) -> tuple[float, float]:
     """The size of the change to `x`, and the abruptness of the change before it."""
     after, change, before = x - state[0, n], state[1, n], state[2, n]
     state[0, n], state[1, n], state[2, n] = x, after, change
-    abruptness = max(change - max(before, after), min(before, after) - change)
-    return abs(after), abruptness if before == before and abruptness > 0 else 0.0
+    above, below = change - higher(before, after), higher(-before, -after)
+    return abs(after), higher(0.0, higher(above, -below - change))
 
 
 @compiled
 def _measure(values: Floats, columns: Ints, state: Floats, most: Floats) -> None:
     for t in range(len(values)):
         for n in range(len(columns)):
-            size, abruptness = _advance(values[t, columns[n]], state, n)
-            if size == size:
-                most[_SIZE, n] = max(most[_SIZE, n], size)
-                most[_ABRUPTNESS, n] = max(most[_ABRUPTNESS, n], abruptness)
+            size, abruptness = _advance(values[t, at(columns[n])], state, n)
+            most[_SIZE, n] = higher(most[_SIZE, n], size)
+            most[_ABRUPTNESS, n] = higher(most[_ABRUPTNESS, n], abruptness + 0.0 * size)
 
 
 @compiled
-def _score(values: Floats, steps: Floats, columns: Ints, most: Floats, state: Floats) -> Floats:
+def _score(values: Floats, steps: Floats, columns: Ints, gains: Floats, state: Floats) -> Floats:
     scores = np.empty((len(values), len(columns)))
     for t in range(len(values)):
         for n in range(len(columns)):
-            size, abruptness = _advance(values[t, columns[n]], state, n)
-            step = steps[columns[n], t]
-            ratio = max(
-                (size - step) / most[_SIZE, n], (abruptness - 2 * step) / most[_ABRUPTNESS, n]
-            )
-            scores[t, n] = 0.0 * size + (0.0 if ratio <= 0 else min(ratio / _MARGIN, 1e100))
+            size, abruptness = _advance(values[t, at(columns[n])], state, n)
+            step = steps[at(columns[n]), t]
+            ratio = higher((size - step) * gains[0, n], (abruptness - 2 * step) * gains[1, n])
+            scores[t, n] = -higher(-higher(ratio, 0.0), -1e100)
     return scores

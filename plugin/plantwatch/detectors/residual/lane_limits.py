@@ -39,7 +39,7 @@ def fit_lanes(
     for row, deviations in blocks:
         count += (deviations == deviations).sum(axis=1)
         for first, end in peaks.pieces(row, deviations.shape[1]):
-            highest = measure_lanes(deviations[:, first:end].T.copy(), table, lanes, squares)
+            highest = measure_lanes(deviations[:, first:end].copy(), table, lanes, squares)
             peaks.add(row + first, highest.reshape(1, -1))
 
     usable = (SPANS[:, None] * _SPANS_NEEDED <= count) & (

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from plantwatch.arrays import Arrays, Floats, Ints, compiled
+from plantwatch.arrays import Arrays, Floats, Ints, at, compiled, inlined
 from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.ssr.limits import (
     DEVIATION,
@@ -23,7 +23,15 @@ from plantwatch.detectors.ssr.limits import (
     too_low,
     z_score,
 )
-from plantwatch.detectors.ssr.regression import FILLED, INTERCEPT, SLOPES, SSR, memory_size, slide
+from plantwatch.detectors.ssr.regression import (
+    FILLED,
+    INTERCEPT,
+    SLOPES,
+    SSR,
+    memory_size,
+    refit,
+    take_rows,
+)
 from plantwatch.detectors.ssr.settings import SsrSettings
 from plantwatch.detectors.ssr.windows import Choice, choose_windows, columns_of
 from plantwatch.detectors.training import Training
@@ -48,13 +56,15 @@ class Ssr(Detector):
         ]
         self.windows: Ints = arrays["windows"]
         """For each check, the steps in its window."""
-        self._hops, self._limits = arrays["hops"], arrays["limits"]
+        hops, self._limits = arrays["hops"], arrays["limits"]
         self._z, self._period = float(parameters["z"]), float(parameters["period"])
         columns = [columns_of(item) for item in self.invariants]
         widths = [len(own) for own in columns]
         self._table = TermTable([term for own in columns for term in own], tags)
-        sizes = map(memory_size, widths, self.windows, self._hops)
-        self._edges = np.array([np.cumsum([0, *widths]), np.cumsum([0, *sizes])])
+        sizes = map(memory_size, widths, self.windows, hops)
+        starts = np.array([np.cumsum([0, *widths]), np.cumsum([0, *sizes])])
+        self._memory = starts[1, -1]
+        self._layout = np.column_stack([*starts[:, :-1], widths, self.windows, hops]).astype(int)
         self._width = max(widths, default=1)
         stated = (len(item.parsed.terms) for item in self.invariants if item.origin != "mined")
         self._planes = min(_COEFFICIENTS + max(stated, default=0), 1 + len(_FIELDS))
@@ -89,8 +99,8 @@ class Ssr(Detector):
     def cold_state(self) -> Arrays:
         return {
             "terms": self._table.cold_memory(),
-            "windows": np.zeros(self._edges[1, -1]),
-            "fits": np.full((len(self.checks), 2 * self._width), np.nan),
+            "windows": np.zeros(self._memory),
+            "fits": np.full((len(self.checks), 2 * self._width + 2), np.nan),  # then Z and score
         }
 
     def score(self, values: Floats, state: Arrays) -> Scores:
@@ -99,17 +109,9 @@ class Ssr(Detector):
 
     def _planes_of(self, values: Floats, state: Arrays, limits: Floats) -> Floats:
         planes = np.empty((self._planes, len(self.checks), len(values)))
+        nodes, memory = self._table.evaluate(values, state["terms"]), state["windows"]
         _score(
-            self._table.evaluate(values, state["terms"]),
-            self._table.index,
-            self._edges,
-            self.windows,
-            self._hops,
-            limits,
-            self._z,
-            state["windows"],
-            state["fits"],
-            planes,
+            nodes, self._table.index, self._layout, limits, self._z, memory, state["fits"], planes
         )
         return planes.transpose(0, 2, 1)
 
@@ -169,55 +171,70 @@ def _notes(
 def _score(
     nodes: Floats,
     index: Ints,
-    edges: Ints,
-    windows: Ints,
-    hops: Ints,
+    layout: Ints,
     limits: Floats,
     z_limit: float,
     memory: Floats,
-    latest: Floats,
+    fits: Floats,
     planes: Floats,
 ) -> None:
-    at, rows = np.uint64, nodes.shape[1]
-    fits = np.empty((rows + 1, latest.shape[1]))
-    held = len(fits) - rows  # the fit from the last block; a literal 1 would compile `slide` again
-    for check in range(len(windows)):
-        columns = index[edges[0, check] : edges[0, check + 1]]
-        own = memory[edges[1, check] : edges[1, check + 1]]
-        window, hop, terms = windows[check], hops[check], len(columns) - 1
-        first, end = 0, hop - 1 - int(own[FILLED])  # the rows that each fit stands for
-        for cell in range(2 * len(columns)):
-            fits[0, cell] = latest[check, cell]
-        count = slide(nodes, columns, first, rows, window, hop, own, fits, held)
-        for cell in range(2 * len(columns)):
-            latest[check, cell] = fits[count - 1, cell]
-        for fit in range(count):
-            end = min(end, rows)
-            ssr = fits[fit, SSR]
+    """`layout` is, by check: its start in `index` and in `memory`, its columns, window and hop."""
+    rows = nodes.shape[1]
+    for check in range(len(layout)):
+        first, start, width = layout[check, 0], layout[check, 1], layout[check, 2]
+        window, hop = layout[check, 3], layout[check, 4]
+        row, shown, room = 0, 0, hop - int(memory[at(start + FILLED)])
+        if rows == 1 and room > 1:  # most live steps
+            take_rows(nodes, index, first, width, 0, 1, hop, memory, start)
+            _show(nodes, index, first, width, fits, check, 0, 1, planes)
+            continue
+        while True:
+            count = min(room, rows - row)
+            take_rows(nodes, index, first, width, row, count, hop, memory, start)
+            row += count
+            end = row - (count == room)  # the row that completes a hop already shows its fit
+            _show(nodes, index, first, width, fits, check, shown, end - shown, planes)
+            if count < room:
+                break
+            refit(memory[start:], width, window, hop, fits, check)
+            ssr = fits[check, SSR]
             z = score = z_score(ssr, limits[check, MEAN], limits[check, DEVIATION])
             if not np.isnan(z):
                 low = too_low(ssr, limits[check, LOWEST])
-                score = max(z / z_limit, low, stray(fits, fit, limits, check, terms, window))
-            intercept = fits[fit, INTERCEPT]
-            for t in range(first, end):
-                planes[_SCORE, check, at(t)] = score
-                planes[_SSR, check, at(t)] = ssr
-                planes[_Z, check, at(t)] = z
-                planes[_EXPECTED, check, at(t)] = intercept
-            for term in range(terms):
-                slope, node = fits[fit, SLOPES + term], at(columns[term])
-                for t in range(first, end):
-                    planes[_EXPECTED, check, at(t)] += slope * nodes[node, at(t)]
-            for term in range(len(planes) - _COEFFICIENTS):
-                told = term < terms and fits[fit, SLOPES + terms + term] > 0
-                slope = fits[fit, SLOPES + term] if told else np.nan
-                for t in range(first, end):
-                    planes[_COEFFICIENTS + term, check, at(t)] = slope
-            first, end = end, end + hop
-        node, blind = at(columns[terms]), False
-        for t in range(rows):
-            planes[_OBSERVED, check, t] = nodes[node, t]
-            blind |= np.isnan(planes[_EXPECTED, check, t] - nodes[node, t])
-        for t in range(rows if blind else 0):
-            if np.isnan(planes[_EXPECTED, check, t] - nodes[node, t]):
-                planes[_SCORE, check, t] = planes[_SSR, check, t] = planes[_Z, check, t] = np.nan
+                score = max(z / z_limit, low, stray(fits, limits, check, width - 1, window))
+            fits[check, -2], fits[check, -1], shown, room = z, score, end, hop
+
+
+@inlined
+def _show(
+    nodes: Floats,
+    index: Ints,
+    first: int,
+    width: int,
+    fits: Floats,
+    check: int,
+    row: int,
+    count: int,
+    planes: Floats,
+) -> None:
+    """Fill `count` rows of the planes from a check's latest fit."""
+    terms, own = width - 1, at(check)
+    intercept, ssr, z, score = fits[own, INTERCEPT], fits[own, SSR], fits[own, -2], fits[own, -1]
+    for t in range(count):
+        planes[_EXPECTED, own, at(row + t)] = intercept
+    for term in range(terms):
+        slope, node = fits[own, at(SLOPES + term)], at(index[at(first + term)])
+        for t in range(count):
+            planes[_EXPECTED, own, at(row + t)] += slope * nodes[node, at(row + t)]
+    node = at(index[at(first + terms)])
+    for t in range(count):
+        observed = planes[_OBSERVED, own, at(row + t)] = nodes[node, at(row + t)]
+        blind = 0.0 * (observed - planes[_EXPECTED, own, at(row + t)])
+        planes[_SCORE, own, at(row + t)] = score + blind
+        planes[_SSR, own, at(row + t)] = ssr + blind
+        planes[_Z, own, at(row + t)] = z + blind
+    for term in range(len(planes) - _COEFFICIENTS):
+        told = term < terms and fits[own, SLOPES + terms + term] > 0
+        slope = fits[own, SLOPES + term] if told else np.nan
+        for t in range(count):
+            planes[_COEFFICIENTS + term, own, at(row + t)] = slope

@@ -70,13 +70,13 @@ def too_low(ssr: float, lowest: float) -> float:
 
 
 @compiled
-def stray(fits: Floats, fit: int, limits: Floats, check: int, terms: int, window: int) -> float:
+def stray(fits: Floats, limits: Floats, check: int, terms: int, window: int) -> float:
     """How far the worst slope that the window determines is out of its band."""
-    worst, variance = 0.0, (fits[fit, SSR] + limits[check, _FLOOR]) / window
+    worst, variance = 0.0, (fits[check, SSR] + limits[check, _FLOOR]) / window
     for term in range(terms):
-        excitation, at = fits[fit, SLOPES + terms + term], _TERMS + 3 * term
+        excitation, at = fits[check, SLOPES + terms + term], _TERMS + 3 * term
         if excitation > limits[check, at + 2]:
             allowed = limits[check, at + 1] + _ERRORS * np.sqrt(variance / excitation)
-            score = abs(fits[fit, SLOPES + term] - limits[check, at]) / allowed
+            score = abs(fits[check, SLOPES + term] - limits[check, at]) / allowed
             worst = score if score > worst else worst
     return min(worst, _LARGEST_Z)

@@ -12,10 +12,11 @@ array([[nan, nan, nan],
        [ 0.,  1.,  2.]])
 """
 
-import numpy as np
-from numba import njit
+from functools import partial
 
-from plantwatch.arrays import Floats, Ints, compiled
+import numpy as np
+
+from plantwatch.arrays import Floats, Ints, at, compiled, inlined
 
 SSR, INTERCEPT, SLOPES = range(3)
 """The columns of a fit. After the slopes comes each regressor's excitation: the sum of squares
@@ -25,8 +26,7 @@ KNOWN = 0.75
 FILLED, _SLOT, _WARM, _HEADER = range(4)  # the start of a window's memory
 _COLLINEAR = 1e-11  # of a regressor's sum of squares
 _CONSTANT = 1e-28  # of its squared mean: only the last few bits move
-# Sums may be added up in any order, which lets them use vector instructions.
-_reordered = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_reordered = partial(compiled, fastmath={"reassoc", "contract"})  # so that sums are vectorised
 
 
 def memory_size(columns: int, window: int, hop: int) -> int:
@@ -48,71 +48,79 @@ def trace(nodes: Floats, columns: Ints, edges: Ints, window: int, hop: int) -> t
     done = 0
     for first, end in zip(edges[:-1][long], edges[1:][long], strict=True):
         memory = np.zeros(memory_size(len(columns), window, hop))
-        count = slide(nodes, columns, first, end, window, hop, memory, fits, done) - done
+        count = (end - first) // hop
+        _trace(nodes, columns, first, window, hop, memory, fits[done : done + count])
         ends[done : done + count] = np.arange(first + hop - 1, end, hop)
         done += count
     return ends, fits
 
 
 @compiled
-def slide(
+def _trace(
+    nodes: Floats, columns: Ints, row: int, window: int, hop: int, memory: Floats, fits: Floats
+) -> None:
+    for fit in range(len(fits)):
+        take_rows(nodes, columns, 0, len(columns), row + fit * hop, hop, hop, memory, 0)
+        refit(memory, len(columns), window, hop, fits, fit)
+
+
+@inlined
+def take_rows(
     nodes: Floats,
-    columns: Ints,
+    index: Ints,
+    first: int,
+    width: int,
     row: int,
-    end: int,
-    window: int,
+    count: int,
     hop: int,
     memory: Floats,
-    fits: Floats,
-    done: int,
-) -> int:
-    """Move a window from `row` to `end`. `columns` are rows of `nodes`, the target last.
+    start: int,
+) -> None:
+    """Add `count` rows to the open hop of the window whose memory is at `start`.
 
-    Each hop that is completed adds a fit after the `done` that `fits` holds. Returns their count.
+    Its columns are the rows of `nodes` that `index` names from `first` on, the target last.
     """
-    width, hops = len(columns), window // hop
-    size = 1 + width + width * (width + 1) // 2
+    filled = int(memory[at(start + FILLED)])
+    for column in range(width):
+        node, to = at(index[at(first + column)]), start + _HEADER + column * hop + filled
+        for t in range(count):
+            memory[at(to + t)] = nodes[node, at(row + t)]
+    memory[at(start + FILLED)] = filled + count
+
+
+@compiled
+def refit(memory: Floats, width: int, window: int, hop: int, fits: Floats, fit: int) -> None:
+    """Move the window on by the open hop, which must be full, and write its fit to `fits[fit]`."""
+    hops, size = window // hop, 1 + width + width * (width + 1) // 2
     matrix = _HEADER + width * hop
     whole = matrix + width * width
     lap = whole + size
     ring = lap + size
-    filled, slot = int(memory[FILLED]), int(memory[_SLOT])
-    while row < end:
-        count = min(hop - filled, end - row)
-        for column in range(width):
-            node, to = columns[column], _HEADER + column * hop + filled
-            for t in range(count):
-                memory[np.uint64(to + t)] = nodes[node, np.uint64(row + t)]
-        row += count
-        filled += count
-        if filled < hop:
-            break
-        filled = 0
-        if not _sum_hop(memory, ring + slot * size, width, hop, hop):
-            _sum_hop(memory, ring + slot * size, width, hop, _pack_known(memory, width, hop))
+    slot = int(memory[_SLOT])
+    if not _sum_hop(memory, ring + slot * size, width, hop, hop):
+        _sum_hop(memory, ring + slot * size, width, hop, _pack_known(memory, width, hop))
+    if hops == 1:
+        whole = ring
+    else:
         _join(memory, lap, lap, ring + slot * size, width)
-        slot += 1
-        _join(memory, whole, lap, ring + slot * size, width)
-        if slot == hops:
-            for tail in range(ring + (hops - 2) * size, ring, -size):
-                _join(memory, tail, tail, tail + size, width)
-            for at in range(lap, ring):
-                memory[at] = 0.0
-            memory[_WARM], slot = 1.0, 0
-        if memory[_WARM] and memory[whole] >= max(KNOWN * window, width + 1):
-            _solve(memory, whole, matrix, width, window, fits, done)
-        else:
-            for at in range(2 * width):
-                fits[done, at] = np.nan
-        done += 1
-    memory[FILLED], memory[_SLOT] = filled, slot
-    return done
+        _join(memory, whole, lap, ring + (slot + 1) * size, width)
+    memory[FILLED], memory[_SLOT] = 0, slot + 1
+    if slot + 1 == hops:
+        for tail in range(ring + (hops - 2) * size, ring, -size):
+            _join(memory, tail, tail, tail + size, width)
+        for cell in range(lap, ring):
+            memory[at(cell)] = 0.0
+        memory[_WARM], memory[_SLOT] = 1, 0
+    if memory[_WARM] and memory[whole] >= max(KNOWN * window, width + 1):
+        _solve(memory, whole, matrix, width, window, fits, fit)
+    else:
+        for cell in range(2 * width):
+            fits[fit, cell] = np.nan
 
 
-@_reordered  # type: ignore[untyped-decorator]  # numba ships no types
+@_reordered
 def _sum_hop(memory: Floats, sums: int, width: int, hop: int, count: int) -> bool:
     """Sum the first `count` rows of the open hop about the first. False if a value is unknown."""
-    at = np.uint64
     memory[sums] = count
     share, product = 1.0 / max(count, 1), sums + 1 + width
     for i in range(width):
@@ -151,7 +159,6 @@ def _pack_known(memory: Floats, width: int, hop: int) -> int:
 @compiled
 def _join(memory: Floats, into: int, a: int, b: int, width: int) -> None:
     """The sums of two sets of rows together (Chan, Golub and LeVeque). `into` may be `a`."""
-    at = np.uint64
     count = memory[a] + memory[b]
     share = memory[b] / max(count, 1.0)
     weight, product = memory[a] * share, 1 + width
@@ -171,7 +178,6 @@ def _solve(
     memory: Floats, sums: int, matrix: int, width: int, window: int, fits: Floats, fit: int
 ) -> None:
     """Sweep each regressor in turn, passing over any that is constant or collinear."""
-    at = np.uint64
     count, terms, cells = memory[sums], width - 1, sums + 1 + width
     excitation, rank, tangled = SLOPES + terms, 1, False
     for i in range(width):

@@ -115,7 +115,7 @@ def _choose(
     cheap = _CHEAP_HOP if training.period < _SLOW else _CHEAP_HOP // 4
     fewest: tuple[float, int] | None = None
     for window in (window for window in windows if window >= shortest):
-        coarse = max(window // _MOST_HOPS, min(window // 2, cheap))
+        coarse = max(window // _MOST_HOPS, min(window if mined else window // 2, cheap))
         # Long hops rule most windows out cheaply, even where every step is refitted in the end.
         for hop in [coarse] if mined else [coarse, 1]:
             length = window - window % hop
