@@ -25,6 +25,11 @@ def compiled(function: _Function, **options: Any) -> _Function:
     return cast(_Function, njit(cache=True, nogil=True, error_model="numpy", **options)(function))
 
 
+def reordered(function: _Function) -> _Function:
+    """Compile so that sums may be added up in any order, which lets them be vectorised."""
+    return compiled(function, fastmath={"reassoc", "contract"})
+
+
 def inlined(function: _Function) -> _Function:
     """Compile into each compiled caller. A caller that passes a count of rows as the constant 1
     gets a copy without loops over rows, which would take most of the time of a live step."""

@@ -26,9 +26,10 @@ log = logging.getLogger(__name__)
 class Engine:
     """Runs a model's detectors, or `detector` alone, and holds all of their running state."""
 
-    def __init__(self, model: Model, detector: str | None = None) -> None:
+    def __init__(self, model: Model, detector: str | None = None, *, advisory: bool = True) -> None:
+        """With `advisory` off, detectors that have no say in the plant's alarm are not run."""
         self.model = model
-        panel = Panel(model, detector)
+        panel = Panel(model, detector, advisory)
         self.detectors = panel.detectors
         self.levels = panel.levels
         """By detector: the score at which each check raises the plant alarm; infinite if never."""

@@ -21,7 +21,7 @@ class Vote:
 
 
 class Panel:
-    def __init__(self, model: Model, detector: str | None = None) -> None:
+    def __init__(self, model: Model, detector: str | None = None, advisory: bool = True) -> None:
         if detector is not None and detector not in model.fitted:
             raise PlantwatchError(f"model {model.id} was trained without the detector {detector!r}")
         self.detectors: dict[str, Detector] = {
@@ -29,6 +29,8 @@ class Panel:
         }
         voters = [name for name, found in self.detectors.items() if not found.advisory]
         self.voters = voters or list(self.detectors)
+        if not advisory:
+            self.detectors = {name: self.detectors[name] for name in self.voters}
         self.votes = [
             Vote(name, column, check)
             for name in self.voters

@@ -69,7 +69,7 @@ def score(
     model = load_model(config, detector=detector)
     if output is not None:
         refuse_to_overwrite(Path(output), config.path, Path(history))
-    engine = Engine(model, detector)
+    engine = Engine(model, detector, advisory=backfill)
     database = None
     if backfill:
         from plantwatch.backfill import Backfill

@@ -77,7 +77,7 @@ def fit_model(config: Config, recording: Recording, detector: str | None = None)
         )
     verdicts = _verdicts(config, training)
     accepted = [verdict.invariant for verdict in verdicts if verdict.status == "accepted"]
-    training = replace(training, invariants=accepted)
+    training = training.watching(accepted)
     fitted = {}
     for entry, (part, remarks) in zip(entries, _fit_all(entries, training), strict=True):
         fitted[entry.plugin.name] = part

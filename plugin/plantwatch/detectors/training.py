@@ -1,6 +1,7 @@
 """Normal history, as detectors see it: no labels, and no times."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from plantwatch.config import Config
     from plantwatch.history.recording import Recording
 
-BLOCK_ROWS = 504
+BLOCK_ROWS = 504  # not a power of two, whose columns would share cache lines
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Training:
             roles=roles,
             false_alarms=config.plant.false_alarms_per_month * seconds / MONTH,
         )
+
+    def watching(self, invariants: Sequence[Invariant]) -> Self:
+        """The same history with these invariants, keeping what has been measured of it."""
+        training = copy(self)
+        object.__setattr__(training, "invariants", invariants)
+        return training
 
     @cached_property
     def profile(self) -> Profile:

@@ -34,7 +34,7 @@ class Verdicts:
 
 def plant_alarm(model: Model, pieces: Iterable[Recording], detector: str | None) -> Verdicts:
     """Exactly what `score` and `watch` give."""
-    engine, parts = Engine(model, detector), []
+    engine, parts = Engine(model, detector, advisory=False), []
     for results in _scored(engine, pieces):
         blind = np.isnan(results.score)
         alarm = results.alarm & ~blind

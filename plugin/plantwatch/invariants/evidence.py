@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantwatch.arrays import Bools, Floats
-from plantwatch.invariants.regression import folds, held_out_residuals, least_squares, predict
+from plantwatch.invariants.regression import folds, least_squares, residuals
 
 SIGNIFICANT = 5.0  # standard errors; high, because many equations and time scales are tried
 _FEWEST_BLOCKS = 24
@@ -36,8 +36,7 @@ class Evidence:
 
 def weigh(y: Floats, x: Floats, own: Bools) -> Evidence:
     """`own` marks the rows of `x` that make the baseline: those that need no other tag."""
-    held, held_base = held_out_residuals(y, x), held_out_residuals(y, x[own])
-    left, base = (y - predict(least_squares(y, part), part) for part in (x, x[own]))
+    (held, left), (held_base, base) = residuals(y, x), residuals(y, x[own])
     series = np.array([held, held_base, base, base - left])
     skill, significance, contradicted = -np.inf, 0.0, []
     while skill == -np.inf or series.shape[1] >= _FEWEST_BLOCKS:
@@ -77,10 +76,11 @@ def _whitened(target: Floats, explained: Floats) -> tuple[Floats, Floats]:
 
 def independent_samples(a: Floats, b: Floats) -> float:
     """Bartlett's count of independent samples behind the correlation of two smooth series."""
-    size = 1 << len(a).bit_length()
-    first, second = (np.abs(np.fft.rfft(series - series.mean(), size)) ** 2 for series in (a, b))
-    overlap = (first / max(first.sum(), 1e-300)) @ (second / max(second.sum(), 1e-300)) * len(first)
-    return float(len(a) / max(overlap, 1))
+    series = np.array([a] if a is b else [a, b])
+    spectra = np.fft.rfft(series - series.mean(axis=1, keepdims=True), 1 << len(a).bit_length())
+    power = spectra.real**2 + spectra.imag**2
+    first, second = (power / np.maximum(power.sum(axis=1, keepdims=True), 1e-300))[[0, -1]]
+    return float(len(a) / max(first @ second * len(first), 1))
 
 
 def _significance(target: Floats, explained: Floats, terms: int) -> float:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from plantwatch.arrays import Bools, Floats, Ints
+from plantwatch.arrays import Bools, Floats, Ints, compiled
 from plantwatch.tails import FOLDS
 
 _MOST_TERMS = 6
@@ -42,14 +42,7 @@ class Moments:
 
     def errors(self, target: int, sets: Ints) -> Floats:
         """Folds by sets: the held-out error with each row of `sets` as the regressors."""
-        columns = np.pad(sets, ((0, 0), (0, 1)), constant_values=len(self.total) - 1)
-        held = self.folds[:, columns[:, :, None], columns[:, None, :]]
-        cross = self.folds[:, columns, target]
-        rest = held.sum(axis=0) - held + _RIDGE * np.eye(columns.shape[1])
-        beta = np.linalg.solve(rest, (cross.sum(axis=0) - cross)[..., None])[..., 0]
-        gain = np.einsum("fsi,fsi->fs", beta, 2 * cross - np.einsum("fsij,fsj->fsi", held, beta))
-        errors: Floats = np.maximum(self.folds[:, target, target, None] - gain, 1e-13)
-        return errors
+        return _errors(self.folds, target, np.ascontiguousarray(sets))
 
     def select(
         self, target: int, allowed: Bools, cost: Floats, floor: float, start: list[int]
@@ -86,8 +79,8 @@ class Moments:
         difference tells all.
         """
         total = self.total
-        inner = total[np.ix_(chosen, chosen)] + _RIDGE * np.eye(len(chosen))
-        basis = np.linalg.solve(np.linalg.cholesky(inner), total[chosen])
+        inner = total[chosen][:, chosen] + _RIDGE * np.eye(len(chosen))
+        basis = np.linalg.inv(np.linalg.cholesky(inner)) @ total[chosen]
         spare = total[candidates, candidates] - (basis[:, candidates] ** 2).sum(axis=0)
         candidates, norm = candidates[spare > 1e-8], np.sqrt(spare[spare > 1e-8])
         if not len(candidates):
@@ -125,3 +118,43 @@ class Moments:
                 break
             chosen, error = sets[errors.argmin()], float(errors.min())
         return Selection(chosen, error, found.runners_up)
+
+
+@compiled
+def _errors(folds: Floats, target: int, sets: Ints) -> Floats:
+    size = sets.shape[1] + 1
+    errors, columns = np.empty((FOLDS, len(sets))), np.empty(size + 1, np.int64)
+    held, system = np.empty((FOLDS, size + 1, size + 1)), np.empty((size, size + 1))
+    columns[size - 1], columns[size] = folds.shape[1] - 1, target  # the intercept, and the target
+    for n in range(len(sets)):
+        for i in range(size - 1):
+            columns[i] = sets[n, i]
+        for fold in range(FOLDS):
+            for i in range(size + 1):
+                for j in range(size + 1):
+                    held[fold, i, j] = folds[fold, columns[i], columns[j]]
+        for fold in range(FOLDS):
+            for i in range(size):
+                for j in range(size + 1):
+                    system[i, j] = _RIDGE * (i == j)
+                    for other in range(FOLDS):
+                        system[i, j] += held[other, i, j] * (other != fold)
+            _eliminate(system)
+            error = held[fold, size, size]
+            for i in range(size):
+                error -= 2 * system[i, size] * held[fold, i, size]
+                for j in range(size):
+                    error += system[i, size] * held[fold, i, j] * system[j, size]
+            errors[fold, n] = max(error, 1e-13)
+    return errors
+
+
+@compiled
+def _eliminate(system: Floats) -> None:
+    """Solve a positive definite system in place, leaving the answer in its last column."""
+    for k in range(len(system)):
+        for j in range(system.shape[1] - 1, k - 1, -1):
+            system[k, j] /= system[k, k]
+        for i in range(len(system)):
+            for j in range(system.shape[1] - 1, k if i != k else len(system), -1):
+                system[i, j] -= system[i, k] * system[k, j]

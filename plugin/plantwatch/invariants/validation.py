@@ -15,7 +15,7 @@ from plantwatch.detectors.training import Training
 from plantwatch.errors import did_you_mean
 from plantwatch.invariants.evidence import SIGNIFICANT, Evidence, independent_samples, weigh
 from plantwatch.invariants.invariant import Invariant
-from plantwatch.invariants.regression import folds, least_squares, rows_for, samples
+from plantwatch.invariants.regression import Sums, folds, predict, rows_for, samples
 from plantwatch.invariants.verdict import Coefficient, Status, Verdict
 from plantwatch.progress import progress
 from plantwatch.tails import FOLDS
@@ -68,11 +68,12 @@ def _judge(invariant: Invariant, sample: Floats) -> Verdict:
         return Verdict(invariant, "undecided", f"{', '.join(still)} never varies in this history")
 
     evidence = weigh(y, x, own)
-    by_fold = [_fit_fold(y[fold], x[:, fold]) for fold in folds(len(y))]
+    sums = Sums.of(sample)
+    by_fold = _fit_folds(sample, sums)
     names = ["intercept", *map(str, equation.terms)]
     status: Status = "accepted"
     reason = f"it removes {min(evidence.skill, 0.9999):.2%} of held-out squared error"
-    if fault := _fault(evidence) or _unsteady(names, by_fold, least_squares(y, x)):
+    if fault := _fault(evidence) or _unsteady(names, by_fold, sums.left_out().coefficients()[-1]):
         status, reason = "rejected", fault
         if _seldom_changes(y[None]) or _seldom_changes(x[~own]):
             status, reason = "undecided", "its tags change too seldom in this history to tell"
@@ -118,22 +119,17 @@ def _seldom_changes(series: Floats) -> bool:
     return bool(changes.sum() < _FEWEST_CHANGES or active <= FOLDS // 2)
 
 
-def _fit_fold(y: Floats, x: Floats) -> tuple[Floats, Floats]:
-    """One fold's coefficients, and standard errors that allow for smooth residuals."""
-    beta = least_squares(y, x)
-    residual = y - beta[0] - beta[1:] @ x
-    centred = x - x.mean(axis=1, keepdims=True)
-    scale = np.linalg.norm(centred, axis=1)
-    varies = np.ptp(x, axis=1) > 0
-    unit = centred[varies] / scale[varies, None]
-    inflation = np.diag(np.linalg.inv(unit @ unit.T + 1e-12 * np.eye(len(unit))))
-    spread = residual.std() * np.sqrt(len(y) / independent_samples(residual, residual))
-    errors = np.full(len(beta), np.inf)
-    errors[0] = 0
-    errors[1:][varies] = (
-        np.where(inflation < 1e9, spread * np.sqrt(np.abs(inflation)), np.inf) / scale[varies]
-    )
-    return beta, errors
+def _fit_folds(sample: Floats, sums: Sums) -> list[tuple[Floats, Floats]]:
+    """Each fold's own coefficients, and standard errors that allow for smooth residuals."""
+    betas, (correlations, scale) = sums.coefficients(), sums.correlations()
+    inflation = np.einsum("sii->si", np.linalg.inv(correlations + 1e-12 * np.eye(len(sample) - 1)))
+    errors = np.where(inflation < 1e9, np.sqrt(np.abs(inflation)) / scale, np.inf)
+    found = []
+    for beta, error, fold in zip(betas, errors, folds(sample.shape[1]), strict=True):
+        residual = sample[0, fold] - predict(beta, sample[1:, fold])
+        spread = np.sqrt(residual @ residual / independent_samples(residual, residual))
+        found.append((beta, np.append(0, max(spread, 1e-300) * error)))
+    return found
 
 
 def _unsteady(names: list[str], by_fold: list[tuple[Floats, Floats]], whole: Floats) -> str:

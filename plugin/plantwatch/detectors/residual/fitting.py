@@ -1,14 +1,22 @@
 """Fixed coefficients for each equation: once on all the history, and once without each fold."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from plantwatch.arrays import Arrays, Bools, Floats
+from plantwatch.arrays import Arrays, Bools, Floats, Ints
 from plantwatch.detectors.residual.sensitivity import sensitivities
 from plantwatch.detectors.training import Training
 from plantwatch.invariants.equation import Equation
-from plantwatch.invariants.regression import folds, least_squares, predict, rows_for, samples
+from plantwatch.invariants.regression import (
+    Sums,
+    fold_edges,
+    least_squares,
+    predict,
+    rows_for,
+    samples,
+)
 from plantwatch.tails import FOLDS
 
 OUTLYING = 6.0  # root mean squares; rows further out than this are left out of a second fit
@@ -30,17 +38,15 @@ def fit_equations(equations: Sequence[Equation], training: Training) -> tuple[Ar
     for equation, sample in zip(equations, drawn, strict=True):
         usual = _usual(sample)
         fit = np.empty((FOLDS + 1, 3, len(sample)))
-        for n, fold in enumerate([*folds(len(usual)), slice(0)]):
-            rows = usual.copy()
-            rows[fold] = False
-            kept = sample.compress(rows, axis=1)
-            fit[n, 0] = least_squares(kept[0], kept[1:])
-            fit[n, 1:] = _familiar(kept)
+        edges = np.searchsorted(np.flatnonzero(usual), fold_edges(len(usual)))
+        kept = sample.compress(usual, axis=1)
+        fit[:, 0] = Sums.of(kept, edges).left_out().coefficients()
+        fit[:, 1:] = _familiar(kept, edges)
         # What only one fold visited was never tested against a fit from elsewhere.
         fit[-1, 1], fit[-1, 2] = fit[:, 1].max(axis=0), fit[:, 2].min(axis=0)
         fits.append(fit)
         gains += sensitivities(equation, fit[-1, 0], probes, training.columns).values()
-        floors.append(_floor(equation, sample[0, usual], training))
+        floors.append(_floor(equation, kept[0], training))
     joined = np.concatenate(fits, axis=2)
     arrays = {
         "fit": joined[-1].copy(),
@@ -61,12 +67,19 @@ def _floor(equation: Equation, target: Floats, training: Training) -> float:
     return float(max(least, 1e-6 * np.abs(target).max(), 1e-100))
 
 
-def _familiar(sample: Floats) -> Floats:
-    """The range of each term, without ends so thinly visited that the fit knows little of them."""
-    if not (rows := sample.shape[1]):
-        return np.zeros((2, len(sample)))
-    ranks = [rare := int(min(_RARE * rows, _RARE_ROWS)), rows - 1 - rare]
-    return np.partition(sample, ranks, axis=1)[:, ranks].T
+def _familiar(sample: Floats, edges: Ints) -> Floats:
+    """The range of each term, less the ends so thinly visited that the fit knows little of them:
+    without each fold in turn, and then with all."""
+    ordered = [np.sort(sample[:, a:b], axis=1) for a, b in pairwise(edges)]
+    ends = [
+        np.delete(fold, slice(_RARE_ROWS + 1, -_RARE_ROWS - 1), axis=1) for fold in ordered
+    ]  # all that can matter
+    ranges = np.zeros((FOLDS + 1, 2, len(sample)))
+    for n, held in enumerate([*np.diff(edges), 0]):
+        if rows := sample.shape[1] - held:
+            rare = int(min(_RARE * rows, _RARE_ROWS))
+            ranges[n] = np.sort(np.hstack(ends[:n] + ends[n + 1 :]), axis=1)[:, [rare, -1 - rare]].T
+    return ranges
 
 
 def _usual(sample: Floats) -> Bools:
@@ -74,6 +87,7 @@ def _usual(sample: Floats) -> Bools:
     known = np.asarray(~np.isnan(sample).any(axis=0))
     if not known.any():
         return known
-    residual = sample[0] - predict(least_squares(sample[0, known], sample[1:, known]), sample[1:])
+    kept = sample.compress(known, axis=1)
+    residual = sample[0] - predict(least_squares(kept[0], kept[1:]), sample[1:])
     usual: Bools = np.abs(residual) <= OUTLYING * np.sqrt(np.mean(residual[known] ** 2))
     return usual

@@ -14,7 +14,7 @@ from plantwatch.detectors.residual.transients import (
     calm,
     cold_motion,
     fit_transient,
-    motion_of,
+    motions_at,
 )
 from plantwatch.detectors.training import Training
 from plantwatch.invariants.regression import folds, rows_for
@@ -75,12 +75,10 @@ class Rehearsal:
         sample = np.empty((self._checks, 1 + len(RATES), len(kept)))
         for row, restart, deviations, expected in self._compared("Measuring residuals"):
             if restart:
-                states = [cold_motion(self._checks) for _ in RATES]
+                averages = np.full((self._checks, len(RATES)), np.nan)
             first, end = np.searchsorted(kept, (row, row + expected.shape[1]))
             sample[:, 0, first:end] = deviations[:, kept[first:end] - row]
-            for n, rate in enumerate(RATES):
-                motion = motion_of(expected, np.full(self._checks, rate), 0 * floor, states[n])
-                sample[:, 1 + n, first:end] = motion[:, kept[first:end] - row]
+            sample[:, 1:, first:end] = motions_at(expected, kept[first:end] - row, averages)
         table = np.reshape([_describe(*one) for one in zip(sample, floor, strict=True)], (-1, 6)).T
         return table[:3].copy(), table[3:].copy()
 

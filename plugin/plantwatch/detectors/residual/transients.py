@@ -8,7 +8,7 @@ length of that average by maximum likelihood; where normal transients show no su
 
 import numpy as np
 
-from plantwatch.arrays import Floats, compiled
+from plantwatch.arrays import Floats, Ints, compiled, inlined
 
 RATES = np.array([1, 1 / 8, 1 / 64, 1 / 256])
 _TOLERANCES = np.geomspace(1 / 64, 4, 5)
@@ -21,30 +21,55 @@ def cold_motion(checks: int) -> Floats:
 
 
 @compiled
-def motion_of(expected: Floats, rates: Floats, usual: Floats, state: Floats) -> Floats:
-    """Squared, and checks by rows. The unknown past counts as a large but `usual` motion."""
-    motion = np.zeros(expected.shape)
-    for check in range(len(expected)):
-        rate, average, cold = rates[check], state[0, check], state[1, check]
-        for t in range(expected.shape[1] if rate else 0):
+def calm(deviations: Floats, expected: Floats, table: Floats, state: Floats) -> None:
+    """Shrink `deviations` in place. `table` has each check's rate, tolerance and usual motion.
+
+    The unknown past counts as a large but usual motion.
+    """
+    rows = deviations.shape[1]
+    motion = np.empty(rows)
+    for check in range(len(deviations)):
+        rate, weight, usual = table[0, check], table[1, check] ** 2, table[2, check]
+        if not weight:
+            continue
+        average, cold = state[0, check], state[1, check]
+        for t in range(rows):
             x = expected[check, t]
-            if x == x:
-                average = average if average == average else x
-                motion[check, t] = (x - average) ** 2 + cold * usual[check]
-                average += rate * (x - average)
+            moved, average = _follow(x, average, rate)
+            motion[t] = moved + cold * usual
+            if cold and x == x:
                 cold = cold * (1 - rate) ** 2 if cold > 1e-12 else 0.0
         state[0, check], state[1, check] = average, cold
-    return motion
+        for t in range(rows):
+            deviations[check, t] /= np.sqrt(1 + weight * motion[t])
 
 
 @compiled
-def calm(deviations: Floats, expected: Floats, table: Floats, state: Floats) -> None:
-    """Shrink `deviations` in place. `table` has each check's rate, tolerance and usual motion."""
-    motion = motion_of(expected, table[0], table[2], state)
-    for check in range(len(deviations)):
-        weight = table[1, check] ** 2
-        for t in range(deviations.shape[1] if weight else 0):
-            deviations[check, t] /= np.sqrt(1 + weight * motion[check, t])
+def motions_at(expected: Floats, kept: Ints, averages: Floats) -> Floats:
+    """Checks by `RATES` by the `kept` rows. `averages`, checks by rates, starts as NaN."""
+    motions = np.empty((len(expected), len(RATES), len(kept)))
+    for check in range(len(expected)):
+        a, b, c, d = averages[check, 0], averages[check, 1], averages[check, 2], averages[check, 3]
+        done = 0
+        for t in range(expected.shape[1]):
+            x = expected[check, t]
+            (p, a), (q, b) = _follow(x, a, RATES[0]), _follow(x, b, RATES[1])
+            (r, c), (s, d) = _follow(x, c, RATES[2]), _follow(x, d, RATES[3])
+            if done < len(kept) and t == kept[done]:
+                for n, motion in enumerate((p, q, r, s)):
+                    motions[check, n, done] = motion
+                done += 1
+        averages[check, 0], averages[check, 1], averages[check, 2], averages[check, 3] = a, b, c, d
+    return motions
+
+
+@inlined
+def _follow(x: float, average: float, rate: float) -> tuple[float, float]:
+    """The squared distance of `x` from its average, and the next average."""
+    moved = (x - average) ** 2
+    if moved == moved:
+        return moved, (1 - rate) * average + rate * x
+    return 0.0, x if x == x else average
 
 
 def fit_transient(residual: Floats, motions: Floats, scale: float) -> tuple[list[float], Floats]:

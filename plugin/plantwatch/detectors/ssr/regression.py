@@ -12,11 +12,9 @@ array([[nan, nan, nan],
        [ 0.,  1.,  2.]])
 """
 
-from functools import partial
-
 import numpy as np
 
-from plantwatch.arrays import Floats, Ints, at, compiled, inlined
+from plantwatch.arrays import Floats, Ints, at, compiled, inlined, reordered
 
 SSR, INTERCEPT, SLOPES = range(3)
 """The columns of a fit. After the slopes comes each regressor's excitation: the sum of squares
@@ -26,7 +24,6 @@ KNOWN = 0.75
 FILLED, _SLOT, _WARM, _HEADER = range(4)  # the start of a window's memory
 _COLLINEAR = 1e-11  # of a regressor's sum of squares
 _CONSTANT = 1e-28  # of its squared mean: only the last few bits move
-_reordered = partial(compiled, fastmath={"reassoc", "contract"})  # so that sums are vectorised
 
 
 def memory_size(columns: int, window: int, hop: int) -> int:
@@ -118,7 +115,7 @@ def refit(memory: Floats, width: int, window: int, hop: int, fits: Floats, fit: 
             fits[fit, cell] = np.nan
 
 
-@_reordered
+@reordered
 def _sum_hop(memory: Floats, sums: int, width: int, hop: int, count: int) -> bool:
     """Sum the first `count` rows of the open hop about the first. False if a value is unknown."""
     memory[sums] = count

@@ -27,7 +27,7 @@ _ROWS_PER_COEFFICIENT = 4
 _FEWEST_WINDOWS = 5  # end to end, for a mean and deviation to stand on
 _MOST_WINDOWS = 2_000  # in a file; where it holds more, Z > 3 happens far more than twice
 _DOUBT = 1.5  # by which long hops may overcount the alarms of refitting at every step
-_BATCH_CELLS = 2**25
+_BATCH_CELLS = 2**26
 
 
 @dataclass(frozen=True)
