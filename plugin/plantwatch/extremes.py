@@ -1,5 +1,7 @@
 """Running maxima in compiled loops."""
 
+import numpy as np
+
 from plantwatch.arrays import inlined
 
 
@@ -10,4 +12,4 @@ def higher(value: float, other: float) -> float:
     Adding zero stops the compiler from storing the result only if it changed. Such masked stores
     are several times slower than plain ones on many processors.
     """
-    return (other if other > value else value) + 0.0
+    return (other if other > value else value) + np.float32(0)

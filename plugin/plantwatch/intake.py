@@ -1,7 +1,7 @@
 """Making live values look as the history did, before any detector sees them.
 
 - Where the history was interpolated, detectors see the mean of each few steps.
-- Where it was stored with a deadband, the same deadband is applied.
+- Where it was stored with a deadband, the same deadband is applied, but a tag may reach its stops.
 - A tag that is far rougher than in training from its first steps on does not match its history,
   which was probably averaged. It is left unwatched, and reported, until it does match.
 """
@@ -24,7 +24,7 @@ _HELD, _LAST, _BEFORE, _ROUGHNESS, _CALM, _SEEN = range(6)
 
 
 def intake_table(training: Training) -> Floats:
-    """By tag: its deadband, and the most roughness that it may start with."""
+    """By tag: its deadband, the most roughness that it may start with, and its range."""
     profile = training.profile
     rows = training.thinned(_ROWS)
     changes = np.abs(training.values[rows] - training.values[rows - 1])
@@ -36,7 +36,8 @@ def intake_table(training: Training) -> Floats:
     # Values on a grid as coarse as the band were only rounded.
     banded &= ~profile.discrete & ~profile.totaliser & (band > 1.5 * profile.resolution)
     roughest = _ROUGHER * _roughest(training.values) + 2 * profile.resolution
-    return np.array([np.where(banded, 0.95 * band, 0), np.where(profile.lively, roughest, np.inf)])
+    band, roughest = np.where(banded, 0.95 * band, 0), np.where(profile.lively, roughest, np.inf)
+    return np.array([band, roughest, profile.low, profile.high])
 
 
 class Intake:
@@ -117,7 +118,7 @@ def _condition(values: Floats, table: Floats, state: Floats) -> Floats:
             if not band and state[_CALM, tag] == _TRUSTED:
                 break
             x = values[t, tag]
-            if not abs(x - state[_HELD, tag]) < band:
+            if x == table[2, tag] or x == table[3, tag] or not abs(x - state[_HELD, tag]) < band:
                 state[_HELD, tag] = x
             x = result[t, tag] = state[_HELD, tag]
             if state[_CALM, tag] == _TRUSTED:

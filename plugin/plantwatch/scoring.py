@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,7 +85,7 @@ def score(
     ):
         if file:
             file.write(b"timestamp,alarm,score,suspects\n")
-        for piece in stream_history(config, history, model.tags):
+        for piece in _ahead(stream_history(config, history, model.tags)):
             zoned, verdicts = piece.zoned, []
             for block in piece.blocks():
                 for results in engine.step(block):
@@ -108,16 +109,27 @@ def score(
     return Summary(model, steps, blind, alarmed, list(alarms.values()), zoned, backfilled)
 
 
+def _ahead(pieces: Iterator[Recording]) -> Iterator[Recording]:
+    """The same pieces, each read while the one before it is scored."""
+    with ThreadPoolExecutor(1, "plantwatch-reader") as reader:
+        coming = reader.submit(next, pieces, None)
+        while piece := coming.result():
+            coming = reader.submit(next, pieces, None)
+            yield piece
+
+
 def _rows(times: list[str], scores: Floats, alarm: Bools, suspects: Ints, tags: list[str]) -> str:
-    lines = [
-        f"{time},0,{value:.6g},\n" if value == value else f"{time},,,\n"
-        for time, value in zip(times, scores.tolist(), strict=True)
-    ]
+    cells: list[object] = [None] * (2 * len(times))
+    cells[::2], cells[1::2] = times, scores.tolist()
+    text = ("%s,0,%.6g,\n" * len(times) % tuple(cells)).replace(",0,nan,\n", ",,,\n")
+    if not alarm.any():
+        return text
+    lines = text.splitlines(keepends=True)
     rows = np.flatnonzero(alarm)
     rankings, ranking_of = np.unique(suspects[rows], axis=0, return_inverse=True)
-    cells = [_cell(";".join(tags[n] for n in ranking if n >= 0)) for ranking in rankings.tolist()]
+    names = [_cell(";".join(tags[n] for n in ranking if n >= 0)) for ranking in rankings.tolist()]
     for row, ranking in zip(rows.tolist(), ranking_of.tolist(), strict=True):
-        lines[row] = f"{times[row]},1,{scores[row]:.6g},{cells[ranking]}"
+        lines[row] = f"{times[row]},1,{scores[row]:.6g},{names[ranking]}"
     return "".join(lines)
 
 

@@ -29,12 +29,15 @@ def format_times(
     if zoned and timezone:
         zone = ZoneInfo(timezone)
         shifts = offsets(times, lambda time: time.astimezone(zone).utcoffset())
-    texts = np.datetime_as_string((times + shifts).view("M8[ns]"), unit).tolist()
+    import pyarrow as pa
+
+    local = ((times + shifts) // _UNITS[unit]).view(f"M8[{unit}]")
+    texts: list[str] = pa.array(local).cast(pa.string()).to_pylist()
     if not zoned:
-        return [text.replace("T", " ") for text in texts]
+        return texts
     minutes = (shifts // (60 * SECOND)).tolist()
     ends = {m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in set(minutes)}
-    return [text.replace("T", " ") + ends[m] for text, m in zip(texts, minutes, strict=True)]
+    return [text + ends[m] for text, m in zip(texts, minutes, strict=True)]
 
 
 def offsets(times: Ints, offset: Callable[[datetime], timedelta | None]) -> Ints:

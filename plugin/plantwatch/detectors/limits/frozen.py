@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantwatch.arrays import Arrays, Floats, Ints, compiled
+from plantwatch.arrays import Arrays, Floats, Ints, at, compiled
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 
 _BANDS = np.array([0, 1 / 256, 1 / 32, 1 / 4, 4])  # rounding steps, in a tag's mean changes
 _ENDS, _COMMON = 3, 4  # places in a tag's row of rests
+_AT_AN_END = 0.002  # of the range
 _FEW = 0.9  # of the rows, on the common values
 _ROWS = 5_000
 _PATIENCE = np.array([2.0, 3.0])[:, None]  # times the longest rest: at other values, at common ones
@@ -36,10 +37,14 @@ class Frozen(Guard):
         rests = np.zeros((len(columns), _ENDS + _COMMON))
         rests[:, 1], rests[:, 2] = profile.low[columns], profile.high[columns]
         for row, column in zip(rests, columns, strict=True):
-            row[_ENDS:] = _common_values(thinned[:, column])
+            row[_ENDS:] = common = _common_values(thinned[:, column])
+            for end in (1, 2):  # noise may carry a signal just past its stop
+                near = common[np.abs(common - row[end]) < _AT_AN_END * (row[2] - row[1])]
+                row[end] = near[0] if len(near) else row[end]
         bands = np.outer(profile.movement[columns], _BANDS)
         parts = training.fold_values()
-        longest = np.array([_longest_rests(part, columns, rests, bands) for part in parts])
+        runs = np.full((2, *bands.shape), np.nan)
+        longest = np.array([_longest_rests(part, columns, rests, bands, runs) for part in parts])
         # A tag that is nearly always on one of a few values may come to rest on the next.
         few = (thinned[:, columns, None] == rests[:, _ENDS:]).any(axis=2).mean(axis=0) > _FEW
         longest[:, few, 0] = longest[:, few, 1]
@@ -81,13 +86,15 @@ def _kind(x: float, rests: Floats, n: int, tolerance: float) -> int:
 
 
 @compiled
-def _longest_rests(values: Floats, columns: Ints, rests: Floats, bands: Floats) -> Floats:
+def _longest_rests(
+    values: Floats, columns: Ints, rests: Floats, bands: Floats, state: Floats
+) -> Floats:
     """Checks by kinds by bands: the most steps that stayed within a band of their first."""
     longest = np.zeros((len(columns), 2, len(_BANDS)))
-    runs, anchors = np.zeros(bands.shape), np.full(bands.shape, np.nan)
+    runs, anchors = state[0], state[1]
     for t in range(len(values)):
         for n in range(len(columns)):
-            x = values[t, columns[n]]
+            x = values[t, at(columns[n])]
             for band in range(len(_BANDS)):
                 still = abs(x - anchors[n, band]) <= bands[n, band]
                 runs[n, band] = runs[n, band] + 1 if still else 0.0
@@ -113,13 +120,15 @@ def _score(
     scores = np.zeros((len(values), len(columns)))
     for t in range(len(values)):
         for n in range(len(columns)):
-            x = values[t, columns[n]]
+            x = values[t, at(columns[n])]
             if x != state[0, n]:
                 state[0, n], state[1, n], scores[t, n] = x, 0, 0.0 * x
                 continue
             state[1, n] += 1
+            if state[1, n] == 1:
+                continue
             step = steps[columns[n], t]
-            kind = _kind(x, rests, n, step / 2) if state[1, n] > 1 else -1
+            kind = _kind(x, rests, n, step / 2)
             kind = 1 if kind == 0 and step > 0 else kind  # rounding merges values
             for band in range(len(_BANDS) if kind >= 0 else 0):
                 if step <= bands[n, band]:

@@ -33,6 +33,7 @@ class Residual(Detector):
         self.checks, self._equations = _watched(parameters)
         self._arrays = arrays
         self._comparison = Comparison(self._equations, tags, arrays["gains"][1])
+        self._scales = scales.Scales(arrays["lanes"])
         self._period = float(parameters["period"])
         self._jumping = jumping_columns(self._equations, tags)
 
@@ -46,8 +47,9 @@ class Residual(Detector):
             "levels": names[profile.lively & (training.wander < _STEADY)].tolist(),
             "period": training.period,
         }
-        arrays, by_fold = fit_equations(_watched(parameters)[1], training)
-        comparison = cls(training.tags, parameters, arrays)._comparison
+        equations = _watched(parameters)[1]
+        arrays, by_fold = fit_equations(equations, training)
+        comparison = Comparison(equations, training.tags, arrays["gains"][1])
         rehearsal = Rehearsal(comparison, by_fold, training, arrays.pop("floor"))
         arrays |= rehearsal.arrays | {
             "rounding": rounding_table(profile),
@@ -78,7 +80,7 @@ class Residual(Detector):
         allow_for_setpoints(
             deviations, values, arrays["setpoints"], self._period, state["setpoints"]
         )
-        score = scales.score_lanes(deviations, arrays["lanes"], state)
+        score = self._scales.score(deviations, state)
         hold_jump(score, deviations, values, self._jumping, self._period, state["jump"])
         return Scores(score, {"expected": expected.T, "observed": observed.T})
 
@@ -103,10 +105,8 @@ class Residual(Detector):
                     yield check, name, offsets[check] / gain
 
     def health_faults(self, state: Arrays) -> Iterable[str]:
-        slowest = scales.LANES - 1
-        ratios = np.abs(state["lanes"][slowest]) * self._arrays["lanes"][slowest]
-        near = np.flatnonzero(ratios > _DRIFTING)
-        if names := [self.checks[check].name for check in near[np.argsort(-ratios[near])]]:
+        near = np.flatnonzero(self._scales.slowest(state) > _DRIFTING)
+        if names := [self.checks[check].name for check in near]:
             yield f"drifting from what was trained: {some_of(names, 3)}; check the instruments"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from plantwatch.arrays import Floats
-from plantwatch.detectors.residual.scales import CLIP, LANES, SIZE, SIZES, SPANS, measure_lanes
+from plantwatch.detectors.residual.scales import CLIP, LANES, SIZE, SIZES, SPANS, Scales, cold_lanes
 from plantwatch.detectors.training import Training
 from plantwatch.tails import Peaks, Tail
 
@@ -28,18 +28,19 @@ def fit_lanes(
     size: Floats,
     drift: Floats,
 ) -> Floats:
-    """The table that `score_lanes` takes, from each block's first row and its deviations.
+    """The table that `Scales` takes, from each block's first row and its deviations.
 
     By check, `scale` is the deviation's root mean square and `size` its mean magnitude.
     """
     table = np.zeros((LANES + 2, len(scale)))
     table[SIZE], table[CLIP] = size, _CLIP_AT * scale
     peaks, count = Peaks(len(training.values), LANES * len(scale)), np.zeros(len(scale))
-    lanes, squares = np.zeros((2, LANES, len(scale)))
+    scales, state, squares = Scales(table), cold_lanes(len(scale)), np.zeros((LANES, len(scale)))
     for row, deviations in blocks:
         count += (deviations == deviations).sum(axis=1)
         for first, end in peaks.pieces(row, deviations.shape[1]):
-            highest = measure_lanes(deviations[:, first:end].copy(), table, lanes, squares)
+            highest, more = scales.measure(np.ascontiguousarray(deviations[:, first:end]), state)
+            squares += more
             peaks.add(row + first, highest.reshape(1, -1))
 
     usable = (SPANS[:, None] * _SPANS_NEEDED <= count) & (

@@ -45,18 +45,17 @@ class Rehearsal:
         return {"transients": self._transients, "lanes": self._lanes}
 
     def scores(self) -> Iterator[tuple[int, Floats]]:
+        lanes = scales.Scales(self._lanes)
         for row, restart, deviations in self._calmed("Calibrating"):
             if restart:
                 state = scales.cold_lanes(self._checks)
-            yield row, scales.score_lanes(deviations, self._lanes, state)
+            yield row, lanes.score(deviations, state)
 
     def _compared(self, task: str) -> Iterator[tuple[int, bool, Floats, Floats]]:
         training, starts = self._training, set(self._training.starts.tolist())
-        steps = np.empty((len(training.tags), 0))
+        steps = np.empty((len(training.tags), 0))  # the history is rounded as it is
         with progress(task, len(training.values)) as advance:
             for rows, nodes in training.evaluate(self._comparison.table):
-                if steps.shape[1] != nodes.shape[1]:
-                    steps = np.zeros((len(steps), nodes.shape[1]))
                 fit = self._by_fold[training.fold_of(rows.start)]
                 deviations, expected, _ = self._comparison.compare(nodes, fit, steps)
                 yield rows.start, rows.start in starts, deviations, expected

@@ -31,9 +31,11 @@ def allow_for_setpoints(
 ) -> None:
     """Shrink `deviations` (checks by rows) in place. `averages` starts as NaN for each tag."""
     shrink = _stir(values, gains, period, averages)
+    stirred = False
     for t in range(len(shrink)):
+        stirred |= shrink[t] > 0
         shrink[t] = 1 / (1 + (_WIDEST - 1) * min(shrink[t], 1.0))
-    for check in range(len(deviations)):
+    for check in range(len(deviations) if stirred else 0):
         for t in range(len(shrink)):
             deviations[check, t] *= shrink[t]
 

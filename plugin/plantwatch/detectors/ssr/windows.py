@@ -114,7 +114,9 @@ def _choose(
         return f"{len(columns)} coefficients need a window of at least {shortest} steps"
     cheap = _CHEAP_HOP if training.period < _SLOW else _CHEAP_HOP // 4
     fewest: tuple[float, int] | None = None
-    for window in (window for window in windows if window >= shortest):
+    for window in windows:
+        if window < shortest:
+            continue
         coarse = max(window // _MOST_HOPS, min(window if mined else window // 2, cheap))
         # Long hops rule most windows out cheaply, even where every step is refitted in the end.
         for hop in [coarse] if mined else [coarse, 1]:
@@ -131,6 +133,9 @@ def _choose(
             doubt = 1 if mined or hop == 1 else _DOUBT
             if alarms > doubt * settings.false_alarms_per_file:
                 fewest = min(fewest or (alarms, length), (alarms, length))
+                if mined:  # alarms thin out little faster than the window grows
+                    hopeless = window * alarms / max(2 * settings.false_alarms_per_file, 1)
+                    shortest = min(round(hopeless), windows[-1])
                 break
         else:
             unseen = [
