@@ -11,6 +11,7 @@ from plantwatch.arrays import Arrays, Bools, Floats, Ints, compiled
 from plantwatch.blocks import Block
 from plantwatch.detectors.contract import Kind, Scores
 from plantwatch.durations import SECOND
+from plantwatch.extremes import higher
 from plantwatch.panel import Panel
 from plantwatch.results import SUSPECTS, Alarm, Evidence, Results
 from plantwatch.tracking import MOST_OPEN, Tracked, Wiring, follow, rank_tags
@@ -37,6 +38,7 @@ class Alarms:
         self._bridged = max(_BRIDGED_GAP, 10 * period) * SECOND
         self._gains = {name: 1 / panel.levels[name] for name in panel.voters}
         self._wiring = _wire(panel, tags)
+        self._stated = np.flatnonzero([vote.stated for vote in panel.votes])
         self._state = Tracked.cold(len(panel.votes), len(tags))
         self._open: dict[int, Alarm] = {}
 
@@ -53,13 +55,15 @@ class Alarms:
         """In the first `unsure` rows, a score that would alarm is left unknown instead."""
         rows = len(block)
         ended = self._cross_gap(int(block.times[0])) if block.restart else []
-        plant = np.full(rows, np.nan)
+        plant, highest = np.empty(rows), 0.0
+        plant.fill(np.nan)
         for name, gains in self._gains.items():
-            _raise_to_peak(plant, scores[name].score, gains)
+            highest = _raise_to_peak(plant, scores[name].score, gains)
         if unsure:
             plant[:unsure][plant[:unsure] >= 1] = np.nan
-        alarm, suspects = np.zeros(rows, np.bool_), np.full((rows, SUSPECTS), -1)
-        if self._open or (plant >= 1).any():
+        alarm, suspects = np.zeros(rows, np.bool_), np.empty((rows, SUSPECTS), np.int64)
+        suspects.fill(-1)
+        if self._open or highest >= 1:
             ended += self._follow(block, scores, plant, alarm, suspects)
         alarms = [*ended, *self._open.values()]
         return Results(block.times, block.values, plant, alarm, suspects, scores, alarms)
@@ -80,7 +84,7 @@ class Alarms:
         self, block: Block, scores: dict[str, Scores], plant: Floats, alarm: Bools, suspects: Ints
     ) -> list[Alarm]:
         parts = [scores[name].score * gains for name, gains in self._gains.items()]
-        ratios = np.ascontiguousarray(np.hstack(parts))
+        ratios = np.ascontiguousarray(np.concatenate(parts, axis=1))
         shares = self._shares(scores, parts)
         peaks = np.full((len(block), MOST_OPEN), np.nan)
         ended, row, state = [], 0, self._state
@@ -90,7 +94,9 @@ class Alarms:
                 row, ratios, plant, shares, self._hold, self._wiring, state, alarm, suspects, peaks
             )
             for slot in range(MOST_OPEN):
-                if len(active := first + np.flatnonzero(~np.isnan(peaks[first:row, slot]))):
+                if not state.age[slot] and slot not in self._open:
+                    continue
+                if len(active := first + (peaks[first:row, slot] >= 0).nonzero()[0]):
                     self._update(slot, active, peaks[:, slot], ratios, block, scores)
                 if slot in self._open and not state.age[slot]:
                     ended.append(replace(self._open.pop(slot), open=False))
@@ -126,17 +132,21 @@ class Alarms:
             start, leader = int(block.times[rows[0]]), next(iter(suspects), "")
             self._set_hold(start)
             alarm = Alarm(start, start, True, kind, 0.0, (), "", (), kind, leader)
-        worst = int(rows[peaks[rows].argmax()])
-        if peaks[worst] > alarm.peak:
-            evidence = self._evidence(slot, worst, ratios[worst], block, scores)
-            alarm = replace(alarm, peak=float(peaks[worst]), evidence=evidence)
-        sentences = [_HEADLINES[kind], *(item.explanation for item in alarm.evidence)]
+        # Evidence comes from the worst row, of those that broke a stated invariant if any did.
+        merits, evidence = 1 - 1 / (1 + np.log1p(peaks[rows])), alarm.evidence
+        if len(stated := self._stated[self._state.owner[self._stated] == slot]):
+            merits += (ratios[rows[:, None], stated] >= 1).any(axis=1)
+        if merits[best := merits.argmax()] > self._state.merit[slot]:
+            self._state.merit[slot], row = merits[best], int(rows[best])
+            evidence = self._evidence(slot, row, ratios[row], block, scores)
         self._open[slot] = replace(
             alarm,
             last=int(block.times[rows[-1]]),
             kind=kind,
+            peak=max(alarm.peak, float(peaks[rows].max())),
             suspects=suspects,
-            explanation=" ".join(sentences),
+            evidence=evidence,
+            explanation=" ".join([_HEADLINES[kind], *(item.explanation for item in evidence)]),
         )
 
     def _set_hold(self, start: int) -> None:
@@ -152,7 +162,8 @@ class Alarms:
         self, slot: int, row: int, ratios: Floats, block: Block, scores: Mapping[str, Scores]
     ) -> tuple[Evidence, ...]:
         broken = np.flatnonzero((ratios >= 1) & (self._state.owner == slot))
-        order = np.lexsort((-ratios[broken], ~self._wiring.violation[broken]))
+        mined = ~np.isin(broken, self._stated)
+        order = np.lexsort((-ratios[broken], ~self._wiring.violation[broken], mined))
         evidence = []
         for index in broken[order[:_EVIDENCE]]:
             vote = self._panel.votes[index]
@@ -189,10 +200,17 @@ def _wire(panel: Panel, tags: Sequence[str]) -> Wiring:
 
 
 @compiled
-def _raise_to_peak(plant: Floats, scores: Floats, gains: Floats) -> None:
+def _raise_to_peak(plant: Floats, scores: Floats, gains: Floats) -> float:
+    """Raise each row of `plant` to its highest score times gain, and give the highest of all."""
+    highest, ratios = 0.0, np.empty(len(gains))
+    bits = ratios.view(np.int64)  # ordered as the numbers are, and a search of them is vectorised
     for t in range(len(plant)):
-        peak = -1.0 if np.isnan(plant[t]) else plant[t]
         for check in range(len(gains)):
-            ratio = scores[t, check] * gains[check]
-            peak = ratio if ratio > peak else peak
-        plant[t] = peak if peak >= 0 else np.nan
+            ratios[check] = higher(-1.0, scores[t, check] * gains[check])
+        top = -1
+        for check in range(len(gains)):
+            top = max(top, bits[check])
+        if top >= 0:
+            plant[t] = higher(np.int64(top).view(np.float64), plant[t])
+        highest = higher(highest, plant[t])
+    return highest

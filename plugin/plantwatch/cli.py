@@ -1,6 +1,7 @@
 """The `plantwatch` program. Every command comes from a plugin."""
 
 import logging
+import sys
 from typing import Any
 
 import click
@@ -22,7 +23,7 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        click.echo(prefix + record.getMessage(), err=True)
+        click.echo(prefix + record.getMessage(), file=sys.stderr)
 
 
 _NOTICES = _Notices()

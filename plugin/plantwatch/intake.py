@@ -71,7 +71,7 @@ class Intake:
     def take(self, values: Floats) -> tuple[Floats, Ints | None]:
         """The rows for the detectors and, if they are means, the row of `values` that ends each."""
         values, ends = np.ascontiguousarray(values), None
-        self.state["taken"] += len(values)
+        self.state["taken"][0] += len(values)
         if self._stride > 1:
             ends = np.arange(self._stride - 1 - self.state["count"][0], len(values), self._stride)
             values = _means(values, self._stride, self.state["total"], self.state["count"])

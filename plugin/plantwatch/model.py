@@ -72,4 +72,9 @@ class Model:
             implementation: type[Detector] = plugins.find("detectors", name).load()
         except PlantwatchError as error:
             raise PlantwatchError(f"model {self.id} needs a detector plugin: {error}") from None
-        return implementation.load(self.tags, part.parameters, part.arrays)
+        try:
+            return implementation.load(self.tags, part.parameters, part.arrays)
+        except KeyError as error:
+            raise PlantwatchError(
+                f"model {self.id} lacks {error}, which this version of {name} needs; train again"
+            ) from None

@@ -18,6 +18,8 @@ class Vote:
     detector: str
     column: int
     check: Check
+    stated: bool
+    """Whether it watches an invariant that was typed or extracted, and so explains itself best."""
 
 
 class Panel:
@@ -31,8 +33,9 @@ class Panel:
         self.voters = voters or list(self.detectors)
         if not advisory:
             self.detectors = {name: self.detectors[name] for name in self.voters}
+        stated = {one.name for one in model.invariants if one.origin != "mined"}
         self.votes = [
-            Vote(name, column, check)
+            Vote(name, column, check, check.name in stated)
             for name in self.voters
             for column, check in enumerate(self.detectors[name].checks)
         ]

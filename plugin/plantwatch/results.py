@@ -32,7 +32,7 @@ class Alarm:
     """Most likely first."""
     explanation: str
     evidence: tuple[Evidence, ...]
-    """The worst few checks, worst first."""
+    """The worst few checks: typed and extracted invariants first, then the worst first."""
     opening_kind: Kind
     opening_suspect: str
 

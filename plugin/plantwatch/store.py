@@ -78,6 +78,10 @@ def load_model(
         model_id = live_model_id(config)
         if model_id is None:  # the first watcher keeps this model until another is promoted
             record_promotions(config, [model_id := ids[-1]])
+    if model_id and model_id.zfill(4) not in ids:
+        raise PlantwatchError(
+            f"{model_folder(config)}: there is no model {model_id}; the newest is {ids[-1]}"
+        )
     for candidate in [model_id.zfill(4)] if model_id else reversed(ids):
         model = _read(model_path(config, candidate))
         if detector is None or detector in model.fitted:
@@ -144,7 +148,10 @@ def _verdict(entry: dict[str, Any]) -> Verdict:
 def promotions(config: Config) -> list[str]:
     """The models that have been live, in order, ending with the one that is live now."""
     path = model_folder(config) / "live.txt"
-    return path.read_text().split() if path.exists() else []
+    try:
+        return path.read_text("utf-8-sig").split() if path.exists() else []
+    except (OSError, UnicodeError):
+        raise PlantwatchError(f"{path}: cannot be read; remove it, and promote a model") from None
 
 
 def record_promotions(config: Config, ids: list[str]) -> None:

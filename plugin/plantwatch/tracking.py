@@ -42,6 +42,8 @@ class Tracked(NamedTuple):
     """Slots by tags."""
     most: Floats
     """By slot: the highest blame."""
+    merit: Floats
+    """By slot: that of the row that its evidence comes from."""
     settled: Ints
     """One count: steps since an unrelated check last broke."""
 
@@ -54,6 +56,7 @@ class Tracked(NamedTuple):
             violated=np.zeros(MOST_OPEN, np.bool_),
             blame=np.zeros((MOST_OPEN, tags)),
             most=np.zeros(MOST_OPEN),
+            merit=np.zeros(MOST_OPEN),
             settled=np.zeros(1, np.int64),
         )
 
@@ -140,7 +143,7 @@ def _assign(ratios: Floats, wiring: Wiring, state: Tracked) -> bool:
                 if not state.age[free]:
                     opened, slot = True, free
                     state.age[free], state.quiet[free], state.most[free] = 1, 0, 0.0
-                    state.violated[free] = False
+                    state.violated[free], state.merit[free] = False, 0.0
                     state.blame[free].fill(0)
                     break
             state.settled[0] = 0

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from plantwatch.compression import coarsened, interpolated_tags, stride_for
 from plantwatch.config import Config, Entry, StrPath, load_config
@@ -49,9 +50,15 @@ def train(
         config.detector(detector)  # a misspelt type is refused before the long read
     added = [one for path in invariants for one in read_invariants(Path(path))]
     config = replace(config, invariants=unique_names([*config.invariants, *added], config.path))
+    return save_model(config, fit_model(config, normal_history(config, history, exclude), detector))
+
+
+def normal_history(
+    config: Config, history: Sequence[StrPath] | StrPath, exclude: Sequence[StrPath] = ()
+) -> Recording:
+    """The files' rows and the stretches marked as normal, less those that are excluded."""
     recording = with_marked_stretches(config, read_history(config, history))
-    recording = without_stretches(config, recording, exclude)
-    return save_model(config, fit_model(config, recording, detector))
+    return without_stretches(config, recording, exclude)
 
 
 def fit_model(config: Config, recording: Recording, detector: str | None = None) -> Model:
@@ -119,7 +126,7 @@ def _fit_all(entries: Sequence[Entry], training: Training) -> list[tuple[Fitted,
     """On a long history, whose loops hold no lock, the first is fitted beside the rest."""
     if len(training.values) < _LONG_HISTORY:
         return [_fit(entry, training) for entry in entries]
-    with ThreadPoolExecutor(1) as beside:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
         rest = beside.map(partial(_fit, training=training), entries[1:])
         return [_fit(entries[0], training), *rest]
 

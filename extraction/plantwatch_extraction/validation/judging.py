@@ -10,13 +10,12 @@ from plantwatch.compression import coarsened, interpolated_tags, stride_for
 from plantwatch.config import PRUNED, Config, StrPath, in_use, load_config
 from plantwatch.detectors.training import Training
 from plantwatch.errors import PlantwatchError
-from plantwatch.history.reading import read_history
 from plantwatch.history.recording import Recording
 from plantwatch.invariants.invariant import Invariant, read_invariants
 from plantwatch.invariants.validation import validate_invariants
 from plantwatch.invariants.verdict import Verdict
 from plantwatch.progress import track
-from plantwatch.stretches import with_marked_stretches, without_stretches
+from plantwatch.training_run import normal_history
 from plantwatch_extraction.invariant_files import (
     append_invariants,
     existing_invariants,
@@ -86,8 +85,7 @@ def validate(
             f"{file or config.path}: there are no invariants to validate; type them as "
             "[[invariants]], or run `plantwatch extract`"
         )
-    recording = with_marked_stretches(config, read_history(config, history))
-    recording = without_stretches(config, recording, exclude)
+    recording = normal_history(config, history, exclude)
     training = Training.of(config, recording)
     if (stride := stride_for(interpolated_tags(training), len(training.values))) > 1:
         log.info("The history is interpolated, so a step is the mean of %d, as in training", stride)

@@ -25,11 +25,11 @@ from plantwatch.history.table import HEAD_ROWS, Cells, Column, Table, require_fi
 from plantwatch.history.table_reader import TableReader
 
 LONGEST_LINE = 4 << 20
-CHUNK = 2 << 20
+CHUNK = 4 << 20
 COLUMN_BYTES = 4096
 LARGE_FILE = 128 << 20
 """A smaller file is not worth the time that numba takes to load."""
-_THREADS = min(4, os.cpu_count() or 1)
+_THREADS = min(max((os.cpu_count() or 1) - 1, 1), 4)  # the caller needs a core too
 log = logging.getLogger(__name__)
 
 

@@ -31,8 +31,9 @@ def format_times(
         shifts = offsets(times, lambda time: time.astimezone(zone).utcoffset())
     import pyarrow as pa
 
-    local = ((times + shifts) // _UNITS[unit]).view(f"M8[{unit}]")
-    texts: list[str] = pa.array(local).cast(pa.string()).to_pylist()
+    counts = pa.py_buffer((times + shifts) // _UNITS[unit])  # `pa.array` would import pandas
+    local = pa.Array.from_buffers(pa.timestamp(unit), len(times), [None, counts])
+    texts: list[str] = local.cast(pa.string()).to_pylist()
     if not zoned:
         return texts
     minutes = (shifts // (60 * SECOND)).tolist()

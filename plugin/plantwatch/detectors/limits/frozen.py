@@ -60,7 +60,7 @@ class Frozen(Guard):
         return np.array([[np.nan], [0.0]]).repeat(len(self.columns), axis=1)
 
     def score(self, values: Floats, steps: Floats, state: Floats) -> Floats:
-        rests, bands, limits = (self.arrays[name] for name in ("rests", "bands", "limits"))
+        rests, bands, limits = self.arrays["rests"], self.arrays["bands"], self.arrays["limits"]
         return _score(values, steps, self.columns, rests, bands, limits, state)
 
     def explain(self, check: int, row: Floats) -> str:

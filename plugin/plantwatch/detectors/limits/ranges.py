@@ -40,8 +40,8 @@ class Ranges(Guard):
         ]
 
     def score(self, values: Floats, steps: Floats, state: Floats) -> Floats:
-        low, high, margin = (self.arrays[name] for name in ("low", "high", "margin"))
-        return _excess(values, steps, self.columns, low, high, margin)
+        arrays = self.arrays
+        return _excess(values, steps, self.columns, arrays["low"], arrays["high"], arrays["margin"])
 
     def explain(self, check: int, row: Floats) -> str:
         column, low, high = self.columns[check], self.arrays["low"], self.arrays["high"]
@@ -94,15 +94,17 @@ def _unseen(values: Floats, columns: Ints, states: Floats) -> Floats:
     """A few whole numbers may also be a setting, or a coarse measurement, so those get a margin."""
     scores = np.empty((len(values), len(columns)))
     for n, column in enumerate(columns):
-        known = states[n][~np.isnan(states[n])]
-        low, high = known[0], known[-1]
+        count = 0
+        for state in range(states.shape[1]):
+            count += not np.isnan(states[n, state])
+        low, high = states[n, 0], states[n, count - 1]
         margin = max(high - low, _SETPOINT_MARGIN * max(abs(low), abs(high)))
-        coded = low >= 0 and high <= 8 and len(known) <= 4
+        coded = low >= 0 and high <= 8 and count <= 4
         for t in range(len(values)):
             x = values[t, column]
             nearest = abs(x - low)
-            for state in known:
-                nearest = min(nearest, abs(x - state))
+            for state in range(count):
+                nearest = min(nearest, abs(x - states[n, state]))
             if coded:
                 scores[t, n] = _UNSEEN if nearest > 0.5 else 0.0 * x
             else:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from plantwatch.arrays import Arrays, Floats, Ints, at, compiled, inlined
-from plantwatch.extremes import higher
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
+from plantwatch.extremes import higher
 
 _MARGIN = 3.0  # times the most in training
 _SIZE, _ABRUPTNESS = range(2)

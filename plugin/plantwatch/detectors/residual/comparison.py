@@ -15,7 +15,6 @@ from plantwatch.arrays import Floats, Ints, at, compiled, inlined
 from plantwatch.invariants.equation import Equation
 from plantwatch.invariants.terms import TermTable
 
-
 DEVIATION, EXPECTED, OBSERVED = range(3)
 
 

@@ -12,12 +12,12 @@ import numpy as np
 from plantwatch.arrays import Arrays, Floats
 from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.residual import scales
-from plantwatch.detectors.residual.comparison import Comparison
+from plantwatch.detectors.residual.comparison import DEVIATION, EXPECTED, OBSERVED, Comparison
 from plantwatch.detectors.residual.fitting import fit_equations
 from plantwatch.detectors.residual.jumps import cold_jump, hold_jump, jumping_columns
-from plantwatch.detectors.residual.setpoints import allow_for_setpoints, setpoint_gains
 from plantwatch.detectors.residual.lane_limits import smallest_offsets
 from plantwatch.detectors.residual.learning import Rehearsal
+from plantwatch.detectors.residual.setpoints import allow_for_setpoints, setpoint_gains
 from plantwatch.detectors.residual.transients import calm, cold_motion
 from plantwatch.detectors.resolution import cold_rounding, rounding_table, track_rounding
 from plantwatch.detectors.training import Training
@@ -75,7 +75,8 @@ class Residual(Detector):
         arrays, values = self._arrays, np.ascontiguousarray(values)
         nodes = self._comparison.table.evaluate(values, state["terms"])
         steps = track_rounding(values, arrays["rounding"], state["rounding"])
-        deviations, expected, observed = self._comparison.compare(nodes, arrays["fit"], steps)
+        planes = self._comparison.compare(nodes, arrays["fit"], steps)
+        deviations, expected, observed = planes[DEVIATION], planes[EXPECTED], planes[OBSERVED]
         calm(deviations, expected, arrays["transients"], state["motion"])
         allow_for_setpoints(
             deviations, values, arrays["setpoints"], self._period, state["setpoints"]

@@ -104,8 +104,8 @@ class Ssr(Detector):
         }
 
     def score(self, values: Floats, state: Arrays) -> Scores:
-        score, *fields = self._planes_of(values, state, self._limits)
-        return Scores(score, dict(zip(_FIELDS, fields, strict=False)))
+        planes = self._planes_of(values, state, self._limits)
+        return Scores(planes[_SCORE], {_FIELDS[n - 1]: planes[n] for n in range(1, len(planes))})
 
     def _planes_of(self, values: Floats, state: Arrays, limits: Floats) -> Floats:
         planes = np.empty((self._planes, len(self.checks), len(values)))
