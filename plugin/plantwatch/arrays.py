@@ -14,6 +14,7 @@ Arrays = dict[str, NDArray[Any]]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+single: Any = np.float32
 at = np.uint64
 """An index known not to be negative. Loops over such indices are vectorised."""
 

@@ -1,8 +1,6 @@
 """Running maxima in compiled loops."""
 
-import numpy as np
-
-from plantwatch.arrays import inlined
+from plantwatch.arrays import inlined, single
 
 
 @inlined
@@ -12,4 +10,5 @@ def higher(value: float, other: float) -> float:
     Adding zero stops the compiler from storing the result only if it changed. Such masked stores
     are several times slower than plain ones on many processors.
     """
-    return (other if other > value else value) + np.float32(0)
+    found: float = (other if other > value else value) + single(0)
+    return found

@@ -107,7 +107,7 @@ class Residual(Detector):
 
     def health_faults(self, state: Arrays) -> Iterable[str]:
         near = np.flatnonzero(self._scales.slowest(state) > _DRIFTING)
-        if names := [self.checks[check].name for check in near]:
+        if names := [self.checks[check].name for check in near.tolist()]:
             yield f"drifting from what was trained: {some_of(names, 3)}; check the instruments"
 
 

@@ -10,16 +10,15 @@ and are now calm.
 
 import numpy as np
 
-from plantwatch.arrays import Arrays, Floats, Ints, compiled, inlined
+from plantwatch.arrays import Arrays, Floats, Ints, compiled, inlined, single
 from plantwatch.extremes import higher
 
 SPANS = np.array([1.0, 4, 4, 16, 16, 64, 64, 256])
 SIZES = np.array([False, False, True, False, True, False, True, False])
 LANES = len(SPANS)
 SIZE, CLIP = LANES, LANES + 1  # rows of the table, after each lane's inverse limit
-_SINGLE = np.float32
 _TINY, _HUGE = 1e-15, 1e15  # keep squares within single precision, and lanes from denormals
-_RATES = (2 / (SPANS + 1)).astype(_SINGLE)
+_RATES = (2 / (SPANS + 1)).astype(single)
 _SCORE = 2  # a row of the inputs, after those for offsets and for sizes
 _GROUPS = 3  # of faster lanes: spans 1, up to 4, and up to 16
 _FAR, _FAR_STEPS = 1.8, 3  # an event is plain once a score was above this for so many steps
@@ -28,7 +27,7 @@ _CALM, _CALM_STEPS = 0.85, 3  # and over once all are below this for so many
 
 def cold_lanes(checks: int) -> Arrays:
     """`events` is, by group: the steps that it was far over its limits, and calm since."""
-    lanes = np.zeros((LANES, checks), np.float32)
+    lanes = np.zeros((LANES, checks), single)
     return {"lanes": lanes, "events": np.zeros((2, _GROUPS), np.int64)}
 
 
@@ -38,7 +37,7 @@ class Scales:
     def __init__(self, table: Floats) -> None:
         with np.errstate(all="ignore"):
             self._scaling = np.array([1 / table[CLIP], table[SIZE] / table[CLIP], table[0]])
-            self._gains = np.nan_to_num(table[:LANES] * table[CLIP]).astype(np.float32)
+            self._gains = np.nan_to_num(table[:LANES] * table[CLIP]).astype(single)
         self._clip = table[CLIP].copy()
 
     def score(self, deviations: Floats, state: Arrays) -> Floats:
@@ -64,19 +63,19 @@ def _score(
     deviations: Floats, scaling: Floats, gains: Floats, lanes: Floats, events: Ints, scores: Floats
 ) -> None:
     checks = len(deviations)
-    row, inputs = np.empty(checks), np.empty((3, checks), np.float32)
+    row, inputs = np.empty(checks), np.empty((3, checks), single)
     for t in range(len(scores)):
         _take(deviations, t, scaling, row, inputs)
         flags = 0
         for check in range(checks):
-            score = inputs[_SCORE, check] = _SINGLE(abs(row[check]) * scaling[2, check])
+            score = inputs[_SCORE, check] = single(abs(row[check]) * scaling[2, check])
             flags |= _flags(score)
         flags |= _advance(1, 2, inputs, gains, lanes) << 2
         flags |= _advance(3, 2, inputs, gains, lanes) << 4
         _advance(5, 3, inputs, gains, lanes)
         for check in range(checks):
             instant, averaged = abs(row[check]) * scaling[2, check], inputs[_SCORE, check]
-            scores[t, check] = averaged if averaged > _SINGLE(instant) else instant
+            scores[t, check] = averaged if averaged > single(instant) else instant
         for group in range(_GROUPS):
             events[0, group] += flags >> 2 * group & 1
             events[1, group] = 0 if flags >> 2 * group & 2 else events[1, group] + 1
@@ -119,21 +118,21 @@ def _advance(first: int, count: int, inputs: Floats, gains: Floats, lanes: Float
 def _moved(lanes: Floats, lane: int, check: int, inputs: Floats) -> float:
     """Move a lane towards its input if that is known, and give how far it then stands out."""
     step = _RATES[lane] * (inputs[int(SIZES[lane]), check] - lanes[lane, check])
-    average: float = lanes[lane, check] + (step if step == step else _SINGLE(0))
+    average: float = lanes[lane, check] + (step if step == step else single(0))
     lanes[lane, check] = average
     return average if SIZES[lane] else abs(average)
 
 
 @inlined
 def _flags(score: float) -> int:
-    return (1 if score > _SINGLE(_FAR) else 0) | (2 if score > _SINGLE(_CALM) else 0)
+    return (1 if score > single(_FAR) else 0) | (2 if score > single(_CALM) else 0)
 
 
 @compiled
 def _measure(deviations: Floats, scaling: Floats, lanes: Floats) -> tuple[Floats, Floats]:
     checks = len(deviations)
-    peaks, squares = np.zeros(lanes.shape, np.float32), np.zeros(lanes.shape, np.float32)
-    row, inputs = np.empty(checks), np.empty((3, checks), np.float32)
+    peaks, squares = np.zeros(lanes.shape, single), np.zeros(lanes.shape, single)
+    row, inputs = np.empty(checks), np.empty((3, checks), single)
     for t in range(deviations.shape[1]):
         _take(deviations, t, scaling, row, inputs)
         for check in range(checks):
@@ -142,7 +141,7 @@ def _measure(deviations: Floats, scaling: Floats, lanes: Floats) -> tuple[Floats
             for check in range(checks):
                 instant = inputs[_SCORE, check]
                 seen = _moved(lanes, lane, check, inputs) if lane else instant
-                seen = higher(_SINGLE(0), seen + _SINGLE(0) * instant)
+                seen = higher(single(0), seen + single(0) * instant)
                 squares[lane, check] += seen * seen
                 peaks[lane, check] = higher(peaks[lane, check], seen)
     return peaks, squares
