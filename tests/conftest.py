@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -10,6 +11,13 @@ from servers import InfluxDB, Mosquitto, unavailable
 # Tests run side by side, and their matrices are small: more threads only get in each other's way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def _log_level():
+    """The benchmarks that tests run silence the log, which later tests read."""
+    yield
+    logging.getLogger("plantwatch").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")
