@@ -33,7 +33,9 @@ class Alarms:
         self._panel = panel
         self._tags = tags
         self._period = period
-        self._shortest_hold = max(2, math.ceil(_OFF_DELAY / period))
+        # A relation over many steps passes slowly through zero when a disturbance turns round.
+        off_delay = np.clip(panel.lookback * period, _OFF_DELAY, 2 * _OFF_DELAY)
+        self._shortest_hold = max(2, math.ceil(off_delay / period))
         self._hold, self._ended = self._shortest_hold, -math.inf
         self._bridged = max(_BRIDGED_GAP, 10 * period) * SECOND
         self._gains = {name: 1 / panel.levels[name] for name in panel.voters}

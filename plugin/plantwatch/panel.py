@@ -33,6 +33,8 @@ class Panel:
         self.voters = voters or list(self.detectors)
         if not advisory:
             self.detectors = {name: self.detectors[name] for name in self.voters}
+        self.lookback = max((one.parsed.lookback for one in model.invariants), default=0)
+        """The most steps that an invariant looks back."""
         stated = {one.name for one in model.invariants if one.origin != "mined"}
         self.votes = [
             Vote(name, column, check, check.name in stated)

@@ -21,6 +21,8 @@ from plantwatch.invariants.regression import folds, rows_for
 from plantwatch.progress import progress
 from plantwatch.tails import FOLDS
 
+_LEAST_DRIFT = 0.25  # of the least error: no fit is so exact that averaging removes all bias
+
 
 class Rehearsal:
     """Passes over the history in which each fold is compared with the fit of the others."""
@@ -92,7 +94,7 @@ def _describe(sample: Floats, floor: float) -> tuple[float, ...]:
     # Drift is how much the mean differs between folds, beyond what noise explains.
     means = [residual[fold].mean() for fold in folds(len(residual))]
     drift = np.sqrt(max(np.var(means) - 2 * residual.var() * FOLDS / len(residual), 0))
-    return *transient, max(_rms(residual), floor), np.abs(residual).mean(), drift
+    return *transient, max(_rms(residual), floor), np.abs(residual).mean(), max(drift, floor * _LEAST_DRIFT)
 
 
 def _rms(series: Floats) -> float:
