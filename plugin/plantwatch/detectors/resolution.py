@@ -38,7 +38,7 @@ def rounding_table(profile: Profile) -> Floats:
 
 def cold_rounding(tags: int) -> Floats:
     state = np.full((tags, _FIRST_ANCHOR + _ANCHORS), np.nan)
-    state[:, _GAP], state[:, _GRID], state[:, _SEEN] = np.inf, 1, 0
+    state[:, _GAP], state[:, _GRID], state[:, _SEEN] = np.inf, np.inf, 0
     state[:, _DIGITS] = 10.0 ** (1 - _FEWEST_DIGITS)  # the step, in a value's power of ten
     return state
 
@@ -51,6 +51,7 @@ def track_rounding(values: Floats, table: Floats, state: Floats) -> Floats:
         last, gap, grid = state[tag, _LAST], state[tag, _GAP], state[tag, _GRID]
         harmless, unchanged, changed = table[0, tag], table[1, tag], table[2, tag]
         digits, top, decade = state[tag, _DIGITS], table[3, tag], state[tag, _DECADE]
+        grid = min(grid, max(top * 10.0 ** (1 - _FEWEST_DIGITS), 1.0))
         seen = int(state[tag, _SEEN])
         for t in range(len(values)):
             fine = gap < np.inf and min(gap, max(grid, changed)) <= harmless
