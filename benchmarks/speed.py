@@ -12,11 +12,13 @@ import sys
 import tempfile
 import time
 from collections import deque
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 import speed_live
 from river.anomaly import HalfSpaceTrees
+from river.preprocessing import MinMaxScaler
 from scipy.signal import lfilter
 
 import plantwatch
@@ -25,6 +27,7 @@ from plantwatch_simulators.boiler import simulate_boiler
 from plantwatch_simulators.synthetic import EPOCH, write_recording
 
 PLANTWATCH = [sys.executable, "-m", "plantwatch"]
+READ_CSV = "import pandas, sys; pandas.read_csv(sys.argv[1])"
 
 
 def seconds(work, repeats=5):
@@ -79,18 +82,22 @@ def prepared(folder, name, recording):
 
 
 def tree_seconds(recording):
-    """One HalfSpaceTrees step, scoring and learning, on values scaled beforehand."""
+    """One HalfSpaceTrees step, scoring and learning. It needs values from 0 to 1, so it is timed
+    behind river's scaler, as a stream would need, and on values that were scaled beforehand."""
     values = recording.values[:2000]
     scaled = (values - values.min(axis=0)) / np.maximum(np.ptp(values, axis=0), 1e-9)
-    rows = [dict(zip(recording.tags, row, strict=True)) for row in scaled.tolist()]
-    trees = HalfSpaceTrees(seed=0)
+    for name, trees, table in (
+        ("with its scaler", MinMaxScaler() | HalfSpaceTrees(seed=0), values),
+        ("scaled beforehand", HalfSpaceTrees(seed=0), scaled),
+    ):
+        rows = [dict(zip(recording.tags, row, strict=True)) for row in table.tolist()]
 
-    def run():
-        for row in rows:
-            trees.score_one(row)
-            trees.learn_one(row)
+        def run(trees=trees, rows=rows):
+            for row in rows:
+                trees.score_one(row)
+                trees.learn_one(row)
 
-    return seconds(run, 2) / len(rows)
+        yield name, seconds(run, 2) / len(rows)
 
 
 def recording_rows(folder, data, rows):
@@ -99,66 +106,50 @@ def recording_rows(folder, data, rows):
     engine = plantwatch.Engine(plantwatch.train(config, source))
     recording = plantwatch.read_history(config, [source])
     (block,) = recording.blocks()
-    ours = len(block) / seconds(lambda: deque(engine.step(block), 0), 20)
-    peer = 1 / tree_seconds(recording)
-    path = "Default detectors on a recording, 59 tags"
-    yield (
-        path,
-        f"{ours:,.0f} rows/s",
-        f"{peer:,.0f}",
-        f"≥ 20x: {ours / peer:.1f}x",
-        ours >= 20 * peer,
-    )
+    ours = seconds(lambda: deque(engine.step(block), 0), 20) / len(block)
+    for name, peer in tree_seconds(recording):
+        path, rates = (
+            "Default detectors on a recording, 59 tags",
+            (f"{1 / ours:,.0f} rows/s", f"{1 / peer:,.0f}, {name}"),
+        )
+        yield path, *rates, f"≥ 20x: {peer / ours:.1f}x", peer >= 20 * ours
 
 
 def step_rows(folder, data, rows):
-    recording = boilers(40_000, 0)
-    engine = plantwatch.Engine(plantwatch.train(*prepared(folder, "step", recording)))
-    steps = [
-        plantwatch.Block(recording.times[n : n + 1], recording.values[n : n + 1])
-        for n in range(2000)
-    ]
-    ours = seconds(lambda: [deque(engine.step(step), 0) for step in steps]) / len(steps)
-    peer = tree_seconds(recording)
-    ratio = f"≤ 2x: {ours / peer:.1f}x"
-    yield (
-        "One live step, 86 tags",
-        f"{ours * 1e6:.0f} µs",
-        f"{peer * 1e6:.0f} µs",
-        ratio,
-        ours <= 2 * peer,
-    )
+    engine = plantwatch.Engine(plantwatch.train(*prepared(folder, "step", boilers(40_000, 0))))
+    live = boilers(12_000, 3)
+    steps = (plantwatch.Block(live.times[n : n + 1], live.values[n : n + 1]) for n in count())
+    ours = seconds(lambda: [deque(engine.step(step), 0) for step in islice(steps, 2000)]) / 2000
+    for name, peer in tree_seconds(live):
+        times = f"{ours * 1e6:.0f} µs", f"{peer * 1e6:.0f} µs, {name}"
+        yield "One live step, 86 tags", *times, f"≤ 2x: {ours / peer:.1f}x", ours <= 2 * peer
 
 
 def file_rows(folder, data, rows):
-    times = {}
-    for count in (rows // 100, rows // 10, rows):  # the first only fills numba's cache
-        config, history = prepared(folder, f"file{count}", boilers(count, 10))
-        train, memory = process(*PLANTWATCH, "train", config, history)
-        write_recording(history, boilers(count, 20))
-        score, _ = process(*PLANTWATCH, "score", config, history, "-o", folder / "scores.csv")
-        times[count] = train, score
-    read, _ = process(
-        sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", history
-    )
-    peer = f"{read:.1f} s"
-    yield (
-        f"`score`, {rows:,} rows of 86 tags",
-        f"{score:.1f} s",
-        peer,
-        f"≤ 3x: {score / read:.1f}x",
-        score <= 3 * read,
-    )
-    target, met = f"≤ 10x, 4 GB: {train / read:.1f}x", train <= 10 * read and memory < 4
-    yield f"`train`, {rows:,} rows of 86 tags", f"{train:.1f} s, {memory:.1f} GB", peer, target, met
+    def median(*command):
+        return np.median([process(*command) for _ in range(3)], axis=0)
+
+    def compared(command, what, limit, *arguments):
+        took, memory = median(*PLANTWATCH, command, config, history, *arguments)
+        read, _ = median(sys.executable, "-c", READ_CSV, history)
+        ours, target = f"{took:.1f} s, {memory:.1f} GB", f"≤ {limit}x: {took / read:.1f}x"
+        met = took <= limit * read and memory < 4
+        return took, (f"`{command}`, {what}", ours, f"{read:.1f} s", target, met)
+
+    times, output = {}, ("-o", folder / "scores.csv")
+    for size in (rows // 10, rows):
+        config, history = prepared(folder, f"file{size}", boilers(size, 10))
+        trained = compared("train", f"{size:,} rows of 86 tags", 10)
+        write_recording(history, later := boilers(size, 20))
+        scored = compared("score", "as many other rows", 3, *output)
+        times[size] = trained[0], scored[0]
+    yield from (trained[1], scored[1])
+    later.values[np.random.default_rng(0).random(later.values.shape) < 0.01] = np.nan
+    write_recording(history, later)
+    yield compared("score", "the same with 1% of values missing", 3, *output)[1]
     growth = np.divide(times[rows], times[rows // 10])
-    yield (
-        "Ten times the rows",
-        "`train` {:.1f}x, `score` {:.1f}x".format(*growth),
-        "",
-        "≤ 11x",
-        growth.max() <= 11,
-    )
+    ours = "`train` {:.1f}x, `score` {:.1f}x".format(*growth)
+    yield "Ten times the rows", ours, "", "≤ 11x", growth.max() <= 11
 
 
 def wide_rows(folder, data, rows):

@@ -94,7 +94,12 @@ def _describe(sample: Floats, floor: float) -> tuple[float, ...]:
     # Drift is how much the mean differs between folds, beyond what noise explains.
     means = [residual[fold].mean() for fold in folds(len(residual))]
     drift = np.sqrt(max(np.var(means) - 2 * residual.var() * FOLDS / len(residual), 0))
-    return *transient, max(_rms(residual), floor), np.abs(residual).mean(), max(drift, floor * _LEAST_DRIFT)
+    return (
+        *transient,
+        max(_rms(residual), floor),
+        np.abs(residual).mean(),
+        max(drift, floor * _LEAST_DRIFT),
+    )
 
 
 def _rms(series: Floats) -> float:
