@@ -167,3 +167,55 @@ def test_a_drift_is_reported_before_it_alarms(model, normal):
         if faults := engine.health_faults():
             break
     assert "drifting" in faults[0]
+
+
+def test_a_smooth_signal_that_steps_is_caught_though_it_often_moves_faster(tmp_path):
+    def heater(rows, seed):
+        random, phase = np.random.default_rng(seed), np.arange(rows) * 2 * np.pi / 97
+        return plants.recording({"temperature": 10 * np.sin(phase) + random.normal(0, 0.01, rows)})
+
+    model = fit_model(plants.config(tmp_path), heater(3000, 0))
+    stepped = plants.changed(heater(300, 1), "temperature", slice(150, None), lambda x: x + 0.5)
+    alarm, (found,) = plants.watch(model, stepped)
+    assert alarm.argmax() == 151 and found.evidence[0].check == "temperature rate"
+
+
+def test_counts_that_are_stored_inexactly_are_not_taken_for_coarser_rounding(tmp_path):
+    def probe(rows, seed):
+        random = np.random.default_rng(seed)
+        counts = np.rint(2400 + 40 * plants.smooth(random, rows, 0.999))
+        return plants.recording({"probe": counts * 0.0153})
+
+    history = probe(5000, 0)
+    history.values[::1000] += 1e-5
+    model = fit_model(plants.config(tmp_path), history)
+    assert model.profile.resolution[0] == pytest.approx(0.0153, rel=0.01)
+
+
+@pytest.mark.parametrize("rest", [100.0, 60.0])
+def test_a_rest_longer_than_a_fold_is_no_alarm_in_its_own_history(tmp_path, rest):
+    random = np.random.default_rng(0)
+    valve = np.clip(50 + 15 * plants.smooth(random, 5000, 0.9), 0, 100).round(2)
+    valve[900:4800] = rest
+    history = plants.recording({"valve": valve, "flow": 2 * valve + random.normal(0, 0.5, 5000)})
+    assert not plants.watch(fit_model(plants.config(tmp_path), history), history)[0].any()
+
+
+def test_a_stated_invariant_explains_an_alarm_before_mined_ones(tmp_path, normal):
+    law = '[[invariants]]\nname = "heat"\nequation = "temperature ~ current"\ndescription = "Hot."'
+    model = fit_model(plants.config(tmp_path, law), plants.plant(8000))
+    _, (alarm,) = plants.watch(
+        model, plants.changed(normal, "temperature", slice(500, 600), lambda x: x + 8)
+    )
+    assert alarm.evidence[0].check == "heat" and "Hot." in alarm.explanation
+    assert alarm.evidence[0].score < alarm.peak
+
+
+def test_leaving_out_advisory_detectors_changes_no_verdict(model, normal):
+    (block,) = plants.changed(normal, "current", slice(500, 600), lambda x: x + 3).blocks()
+    whole, lean = (list(Engine(model, advisory=kept).step(block)) for kept in (True, False))
+    assert "ssr" in whole[0].detectors and "ssr" not in lean[0].detectors
+    for name in ("score", "alarm", "suspects"):
+        a, b = (np.concatenate([getattr(one, name) for one in run]) for run in (whole, lean))
+        np.testing.assert_array_equal(a, b)
+    assert any(one.alarm.any() for one in lean)

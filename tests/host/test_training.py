@@ -188,3 +188,12 @@ def test_batadal_with_the_config_that_init_writes(data, tmp_path, run):
     metrics = json.loads(run("evaluate", config, folder / "attacked.csv", "--json").stdout)
     assert (metrics["attacks_found"], metrics["false_alarms"]) == (7, 0)
     assert metrics["f1"] >= 0.91
+
+
+def test_a_model_that_lacks_a_part_or_is_not_there_says_so(tmp_path, model, run, normal):
+    config, part = plants.config(tmp_path), model.fitted["limits"]
+    arrays = {name: array for name, array in part.arrays.items() if name != "rate/most"}
+    save_model(config, replace(model, fitted={"limits": replace(part, arrays=arrays)}))
+    history = plants.write_csv(tmp_path / "today.csv", normal)
+    assert "train again" in run("score", config.path, history, code=1).output
+    assert "no model 7" in run("promote", config.path, history, "--model", 7, code=1).output

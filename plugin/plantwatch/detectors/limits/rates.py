@@ -12,6 +12,7 @@ from plantwatch.arrays import Arrays, Floats, Ints, at, compiled, inlined
 from plantwatch.detectors.limits.guard import Guard, without_each
 from plantwatch.detectors.training import Training
 from plantwatch.extremes import higher
+from plantwatch.tails import FOLDS
 
 _MARGIN = 3.0  # times the most in training
 _SIZE, _ABRUPTNESS = range(2)
@@ -28,7 +29,9 @@ class Rates(Guard):
     @classmethod
     def fit(cls, training: Training) -> tuple[Arrays, list[Arrays]]:
         columns = np.flatnonzero(training.profile.lively)
-        most = np.tile(training.profile.movement[columns], (len(training.fold_edges()) - 1, 2, 1))
+        movement, resolution = training.profile.movement, training.profile.resolution
+        least = np.array([movement, np.maximum(movement / 4, resolution)])[:, columns]
+        most = np.tile(least, (FOLDS, 1, 1))
         for rows, restart in training.blocks():
             if restart:
                 state = _cold(len(columns))
