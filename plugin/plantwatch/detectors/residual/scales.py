@@ -47,9 +47,9 @@ class Scales:
         return scores
 
     def slowest(self, state: Arrays) -> Floats:
-        """Each check's score in its slowest lane."""
-        ratios: Floats = np.abs(state["lanes"][-1]) * self._gains[-1]
-        return ratios
+        """Each check's score in the slower of its two slowest offset lanes that is in use."""
+        slow, slowest = (np.abs(state["lanes"]) * self._gains)[~SIZES][-2:]
+        return np.where(self._gains[-1] > 0, slowest, slow)
 
     def measure(self, deviations: Floats, state: Arrays) -> tuple[Floats, Floats]:
         """Lanes by checks: the peak, and the sum of squares. No event is forgotten."""
