@@ -6,13 +6,12 @@ DATA is the folder of public recordings. The large plants are synthetic.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections import deque
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +26,13 @@ from plantwatch_simulators.boiler import simulate_boiler
 from plantwatch_simulators.synthetic import EPOCH, write_recording
 
 PLANTWATCH = [sys.executable, "-m", "plantwatch"]
+# From a small parent, since a child's peak memory starts at its parent's.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
 READ_CSV = "import pandas, sys; pandas.read_csv(sys.argv[1])"
 
 
@@ -42,13 +48,10 @@ def seconds(work, repeats=5):
 
 def process(*command):
     """A whole process's wall time in seconds, and its peak memory in GB."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        child = subprocess.Popen([str(word) for word in command], stdout=log, stderr=log)
-        _, status, usage = os.wait4(child.pid, 0)
-        log.seek(0)
-        assert status == 0, log.read().decode()
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    words = [sys.executable, "-c", MEASURE, *map(str, command)]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return tuple(map(float, done.stdout.split()))
 
 
 def boilers(rows, seed):
@@ -116,13 +119,25 @@ def recording_rows(folder, data, rows):
 
 
 def step_rows(folder, data, rows):
-    engine = plantwatch.Engine(plantwatch.train(*prepared(folder, "step", boilers(40_000, 0))))
-    live = boilers(12_000, 3)
-    steps = (plantwatch.Block(live.times[n : n + 1], live.values[n : n + 1]) for n in count())
-    ours = seconds(lambda: [deque(engine.step(step), 0) for step in islice(steps, 2000)]) / 2000
-    for name, peer in tree_seconds(live):
-        times = f"{ours * 1e6:.0f} µs", f"{peer * 1e6:.0f} µs, {name}"
-        yield "One live step, 86 tags", *times, f"≤ 2x: {ours / peer:.1f}x", ours <= 2 * peer
+    run, trained = boilers(100_000, 0), 88_000
+    history = Recording(run.tags, run.times[:trained], run.values[:trained], run.starts)
+    model = plantwatch.train(*prepared(folder, "step", history))
+    peers = dict(tree_seconds(run))
+    for path, offset in (("One live step, 86 tags", 0), ("The same, with an alarm open", 500)):
+        engine, values = plantwatch.Engine(model), run.values.copy()
+        values[trained + 100 :, run.tags.index("U0_P1_FT03Z")] += offset
+        steps = iter(
+            [plantwatch.Block(run.times[[n]], values[[n]]) for n in range(trained, len(values))]
+        )
+
+        def work(engine=engine, steps=steps):
+            for step in islice(steps, 2000):
+                deque(engine.step(step), 0)
+
+        ours = seconds(work) / 2000
+        for name, peer in peers.items():
+            times = f"{ours * 1e6:.0f} µs", f"{peer * 1e6:.0f} µs, {name}"
+            yield path, *times, f"≤ 2x: {ours / peer:.1f}x", ours <= 2 * peer
 
 
 def file_rows(folder, data, rows):
@@ -166,9 +181,9 @@ def wide_rows(folder, data, rows):
 def start_rows(folder, data, rows):
     config, history = prepared(folder, "start", boilers(5000, 0))
     plantwatch.train(config, history)
-    peer = seconds(lambda: process(sys.executable, "-c", "import pandas"))
+    peer = min(process(sys.executable, "-c", "import pandas")[0] for _ in range(6))
     for words in (["--help"], ["check", config]):
-        ours = seconds(lambda words=words: process(*PLANTWATCH, *words))
+        ours = min(process(*PLANTWATCH, *words)[0] for _ in range(6))
         ratio = f"≤ 1.5x: {ours / peer:.1f}x"
         yield f"`{words[0]}`", f"{ours:.2f} s", f"{peer:.2f} s", ratio, ours <= 1.5 * peer
 

@@ -14,7 +14,7 @@ from plantwatch.durations import SECOND
 from plantwatch.extremes import higher
 from plantwatch.panel import Panel
 from plantwatch.results import SUSPECTS, Alarm, Evidence, Results
-from plantwatch.tracking import MOST_OPEN, Tracked, Wiring, follow, rank_tags
+from plantwatch.tracking import MOST_OPEN, Tracked, Wiring, best_row, follow, rank_tags
 
 _OFF_DELAY = 15.0  # seconds below the clearing level before an alarm ends; at least two steps
 _BRIDGED_GAP = 3600.0  # seconds; an alarm stays one alarm across a shorter gap
@@ -39,6 +39,8 @@ class Alarms:
         self._hold, self._ended = self._shortest_hold, -math.inf
         self._bridged = max(_BRIDGED_GAP, 10 * period) * SECOND
         self._gains = {name: 1 / panel.levels[name] for name in panel.voters}
+        ends = np.cumsum([0, *map(len, self._gains.values())]).tolist()
+        self._columns = dict(zip(self._gains, map(slice, ends, ends[1:]), strict=True))
         self._wiring = _wire(panel, tags)
         self._stated = np.flatnonzero([vote.stated for vote in panel.votes])
         self._state = Tracked.cold(len(panel.votes), len(tags))
@@ -85,10 +87,12 @@ class Alarms:
     def _follow(
         self, block: Block, scores: dict[str, Scores], plant: Floats, alarm: Bools, suspects: Ints
     ) -> list[Alarm]:
-        parts = [scores[name].score * gains for name, gains in self._gains.items()]
-        ratios = np.ascontiguousarray(np.concatenate(parts, axis=1))
-        shares = self._shares(scores, parts)
-        peaks = np.full((len(block), MOST_OPEN), np.nan)
+        ratios = np.empty((len(block), len(self._panel.votes)))
+        for name, gains in self._gains.items():
+            np.multiply(scores[name].score, gains, out=ratios[:, self._columns[name]])
+        shares = self._shares(scores, ratios)
+        peaks = np.empty((len(block), MOST_OPEN))
+        peaks.fill(np.nan)
         ended, row, state = [], 0, self._state
         while row < len(block):
             first = row
@@ -99,18 +103,18 @@ class Alarms:
                 if not state.age[slot] and slot not in self._open:
                     continue
                 if len(active := first + (peaks[first:row, slot] >= 0).nonzero()[0]):
-                    self._update(slot, active, peaks[:, slot], ratios, block, scores)
+                    self._update(slot, active, peaks, ratios, block, scores)
                 if slot in self._open and not state.age[slot]:
                     ended.append(replace(self._open.pop(slot), open=False))
                     state.owner[state.owner == slot] = -1
                     self._ended = ended[-1].last
         return ended
 
-    def _shares(self, scores: Mapping[str, Scores], ratios: list[Floats]) -> Floats:
+    def _shares(self, scores: Mapping[str, Scores], ratios: Floats) -> Floats:
         """Blame from the detectors that give their own, in the rows where they are alarmed."""
         given = [
-            np.nan_to_num(blame) * (ratio >= 1).any(axis=1, keepdims=True)
-            for name, ratio in zip(self._gains, ratios, strict=True)
+            np.nan_to_num(blame) * (ratios[:, columns] >= 1).any(axis=1, keepdims=True)
+            for name, columns in self._columns.items()
             if (blame := scores[name].blame) is not None
         ]
         return np.sum(given, axis=0) if given else np.empty((0, len(self._tags)))
@@ -134,21 +138,23 @@ class Alarms:
             start, leader = int(block.times[rows[0]]), next(iter(suspects), "")
             self._set_hold(start)
             alarm = Alarm(start, start, True, kind, 0.0, (), "", (), kind, leader)
-        # Evidence comes from the worst row, of those that broke a stated invariant if any did.
-        merits, evidence = 1 - 1 / (1 + np.log1p(peaks[rows])), alarm.evidence
-        if len(stated := self._stated[self._state.owner[self._stated] == slot]):
-            merits += (ratios[rows[:, None], stated] >= 1).any(axis=1)
-        if merits[best := merits.argmax()] > self._state.merit[slot]:
-            self._state.merit[slot], row = merits[best], int(rows[best])
+        evidence = alarm.evidence
+        row, peak = best_row(
+            slot, rows, peaks, ratios, self._stated, self._state.owner, self._state.merit
+        )
+        if row >= 0:
             evidence = self._evidence(slot, row, ratios[row], block, scores)
-        self._open[slot] = replace(
-            alarm,
+        self._open[slot] = Alarm(
+            start=alarm.start,
             last=int(block.times[rows[-1]]),
+            open=True,
             kind=kind,
-            peak=max(alarm.peak, float(peaks[rows].max())),
+            peak=max(alarm.peak, peak),
             suspects=suspects,
-            evidence=evidence,
             explanation=" ".join([_HEADLINES[kind], *(item.explanation for item in evidence)]),
+            evidence=evidence,
+            opening_kind=alarm.opening_kind,
+            opening_suspect=alarm.opening_suspect,
         )
 
     def _set_hold(self, start: int) -> None:

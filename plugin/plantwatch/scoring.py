@@ -4,13 +4,14 @@ import csv
 import io
 import logging
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from plantwatch.arrays import Bools, Floats, Ints
 from plantwatch.config import Config, StrPath, load_config
@@ -18,7 +19,8 @@ from plantwatch.engine import Engine
 from plantwatch.files import refuse_to_overwrite, replacing
 from plantwatch.history.reading import stream_history
 from plantwatch.history.recording import Recording
-from plantwatch.history.times import format_times
+from plantwatch.history.table import Column, from_numpy
+from plantwatch.history.times import time_column
 from plantwatch.model import Model
 from plantwatch.progress import progress
 from plantwatch.results import Alarm, Results
@@ -27,6 +29,7 @@ from plantwatch.store import load_model
 if TYPE_CHECKING:
     from plantwatch.backfill import Backfilled
 
+_DECIMALS = 6
 log = logging.getLogger(__name__)
 
 
@@ -85,7 +88,7 @@ def score(
     ):
         if file:
             file.write(b"timestamp,alarm,score,suspects\n")
-        for piece in _ahead(stream_history(config, history, model.tags)):
+        for piece in stream_history(config, history, model.tags):
             zoned, verdicts = piece.zoned, []
             for block in piece.blocks():
                 for results in engine.step(block):
@@ -99,43 +102,39 @@ def score(
             blind += int(np.isnan(scores).sum())
             alarmed += int(flags.sum())
             if file:
-                times = format_times(
-                    piece.times, zoned, config.plant.timezone, config.plant.period_ns
-                )
-                file.write(_rows(times, scores, flags, suspects, model.tags).encode())
+                zone, period = config.plant.timezone, config.plant.period_ns
+                times = time_column(piece.times, zoned, zone, period)
+                file.write(_rows(times, scores, flags, suspects, model.tags))
     for fault in engine.health_faults():
         log.warning("%s: %s", history, fault)
     backfilled = database.finish() if database else None
     return Summary(model, steps, blind, alarmed, list(alarms.values()), zoned, backfilled)
 
 
-def _ahead(pieces: Iterator[Recording]) -> Iterator[Recording]:
-    """The same pieces, each read while the one before it is scored."""
-    with ThreadPoolExecutor(1, "plantwatch-reader") as reader:
-        coming = reader.submit(next, pieces, None)
-        while piece := coming.result():
-            coming = reader.submit(next, pieces, None)
-            yield piece
-
-
-def _rows(times: list[str], scores: Floats, alarm: Bools, suspects: Ints, tags: list[str]) -> str:
-    cells: list[object] = [None] * (2 * len(times))
-    cells[::2], cells[1::2] = times, scores.tolist()
-    text = ("%s,0,%.6g,\n" * len(times) % tuple(cells)).replace(",0,nan,\n", ",,,\n")
+def _rows(times: Column, scores: Floats, alarm: Bools, suspects: Ints, tags: list[str]) -> bytes:
+    known, text = ~np.isnan(scores), io.BytesIO()
+    flags = from_numpy(alarm.view(np.uint8), pa.uint8(), known)
+    columns = [
+        times,
+        flags,
+        from_numpy(scores.round(_DECIMALS), pa.float64(), known),
+        pa.nulls(len(scores)),
+    ]
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    pyarrow.csv.write_csv(pa.Table.from_arrays(columns, list("tasn")), text, options)
     if not alarm.any():
-        return text
-    lines = text.splitlines(keepends=True)
-    rows = np.flatnonzero(alarm)
+        return text.getvalue()
+    lines, rows = text.getvalue().splitlines(), np.flatnonzero(alarm)
     rankings, ranking_of = np.unique(suspects[rows], axis=0, return_inverse=True)
     names = [_cell(";".join(tags[n] for n in ranking if n >= 0)) for ranking in rankings.tolist()]
     for row, ranking in zip(rows.tolist(), ranking_of.tolist(), strict=True):
-        lines[row] = f"{times[row]},1,{scores[row]:.6g},{names[ranking]}"
-    return "".join(lines)
+        lines[row] += names[ranking]
+    return b"\n".join([*lines, b""])
 
 
-def _cell(text: str) -> str:
+def _cell(text: str) -> bytes:
     """The last cell of a row. A leading apostrophe keeps a spreadsheet from running it."""
     line = io.StringIO()
     safe = "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
     csv.writer(line).writerow(["", safe])
-    return line.getvalue()[1:-2] + "\n"
+    return line.getvalue()[1:-2].encode()

@@ -171,6 +171,25 @@ def _blame(slot: int, ratios: Floats, wiring: Wiring, state: Tracked) -> float:
 
 
 @compiled
+def best_row(
+    slot: int, rows: Ints, peaks: Floats, ratios: Floats, stated: Ints, owner: Ints, merit: Floats
+) -> tuple[int, float]:
+    """The row that explains an alarm better than any before, or -1; and the alarm's peak in `rows`.
+
+    The best is the worst, of those that broke one of the `stated` checks if any did.
+    """
+    best, peak = -1, 0.0
+    for row in rows:
+        peak, broken = max(peak, peaks[row, slot]), False
+        for check in stated:
+            broken |= owner[check] == slot and ratios[row, check] >= 1
+        worth = broken + 1 - 1 / (1 + np.log1p(peaks[row, slot]))
+        if worth > merit[slot]:
+            best, merit[slot] = row, worth
+    return best, peak
+
+
+@compiled
 def rank_tags(blame: Floats, suspects: Ints) -> None:
     """Fill `suspects` with the tags that carry a fair part of the blame, using `blame` up."""
     least = 0.0

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from plantwatch.compression import coarsened, interpolated_tags, stride_for
 from plantwatch.config import Config, Entry, StrPath, load_config
 from plantwatch.coverage import coverage_of
-from plantwatch.detectors.training import Training
+from plantwatch.detectors.training import LONG_HISTORY, Training
 from plantwatch.doubts import doubts_about
 from plantwatch.errors import PlantwatchError, some_of
 from plantwatch.history.reading import read_history
@@ -29,7 +29,6 @@ from plantwatch.stretches import with_marked_stretches, without_stretches
 from plantwatch.tails import Peaks
 
 FEWEST_ROWS = 50
-_LONG_HISTORY = 200_000  # rows
 
 
 def train(
@@ -124,7 +123,7 @@ def _verdicts(config: Config, training: Training) -> list[Verdict]:
 
 def _fit_all(entries: Sequence[Entry], training: Training) -> list[tuple[Fitted, Sequence[str]]]:
     """On a long history, whose loops hold no lock, the first is fitted beside the rest."""
-    if len(training.values) < _LONG_HISTORY:
+    if len(training.values) < LONG_HISTORY:
         return [_fit(entry, training) for entry in entries]
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
         rest = beside.map(partial(_fit, training=training), entries[1:])

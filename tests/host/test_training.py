@@ -176,7 +176,7 @@ def test_a_works_with_totalisers_standby_pumps_and_backwash_is_quiet_for_a_month
 
 
 def test_detectors_fitted_side_by_side_give_the_same_model(tmp_path, model, monkeypatch):
-    monkeypatch.setattr("plantwatch.training_run._LONG_HISTORY", 0)
+    monkeypatch.setattr("plantwatch.training_run.LONG_HISTORY", 0)
     threaded = fit_model(plants.config(tmp_path), plants.plant(8000))
     assert threaded.coverage == model.coverage
 

@@ -1,6 +1,7 @@
 """Normal history, as detectors see it: no labels, and no times."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from plantwatch.history.recording import Recording
 
 BLOCK_ROWS = 504  # not a power of two, whose columns would share cache lines
+LONG_HISTORY = 200_000  # rows, from which compiled loops take most of the time and threads pay
 
 
 @dataclass(frozen=True)
@@ -123,10 +125,18 @@ class Training:
 
     def sample(self, terms: Sequence[Term], most_rows: int) -> Floats:
         """Terms by rows, in order of time, thinned evenly to at most `most_rows`."""
-        table = TermTable(terms, self.tags)
         kept = self.thinned(most_rows)
         sample = np.empty((len(terms), len(kept)))
-        for rows, nodes in self.evaluate(table):
-            first, end = np.searchsorted(kept, (rows.start, rows.stop))
-            sample[:, first:end] = nodes[:, kept[first:end] - rows.start][table.index]
+
+        def fill(part: slice) -> None:
+            table = TermTable(terms[part], self.tags)
+            for rows, nodes in self.evaluate(table):
+                first, end = np.searchsorted(kept, (rows.start, rows.stop))
+                sample[part, first:end] = nodes[:, kept[first:end] - rows.start][table.index]
+
+        half = len(terms) // 2 if len(self.values) >= LONG_HISTORY else 0
+        with ThreadPoolExecutor(1) as beside:
+            rest = beside.map(fill, [slice(half)] if half else [])
+            fill(slice(half, None))
+            list(rest)
         return sample

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from plantwatch.arrays import Floats, Ints, compiled
-from plantwatch.history.table import Column
+from plantwatch.history.table import Column, from_numpy
 
 _POWERS = np.array([float(10**n) for n in range(23)])
 _SKIPPED, _TEXT = -1, -2
@@ -32,8 +32,7 @@ def parse_plain(
     if not _parse(data, places, ord(separator), ord(decimal), values, letters, offsets):
         return None
     columns = {
-        at: pa.Array.from_buffers(pa.float64(), rows, [None, pa.py_buffer(column)])
-        for at, column in zip(numbers, values, strict=True)
+        at: from_numpy(column, pa.float64()) for at, column in zip(numbers, values, strict=True)
     }
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(letters)]
     return columns | {text: pa.Array.from_buffers(pa.string(), rows, buffers)}

@@ -71,6 +71,14 @@ def to_numpy(column: Column, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * size)
 
 
+def from_numpy(values: NDArray[Any], kind: Any, known: Bools | None = None) -> Column:
+    """The other way, with nulls where `known` is false."""
+    mask = None if known is None else pa.py_buffer(np.packbits(known, bitorder="little"))
+    return pa.Array.from_buffers(
+        kind, len(values), [mask, pa.py_buffer(np.ascontiguousarray(values))]
+    )
+
+
 def nulls(column: Column) -> Bools:
     return to_numpy(column.is_null(), bool) if column.null_count else np.zeros(len(column), bool)
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from itertools import pairwise
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -24,21 +25,29 @@ def format_times(
     >>> format_times(np.array([0]), False), format_times(np.array([0]), True, "Europe/Berlin")
     (['1970-01-01 00:00:00'], ['1970-01-01 01:00:00+01:00'])
     """
+    texts: list[str] = time_column(times, zoned, timezone, period).to_pylist()
+    return texts
+
+
+def time_column(times: Ints, zoned: bool, timezone: str | None, period: int) -> Any:
+    """The same as a `pyarrow.Array`."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from plantwatch.history.table import from_numpy
+
     unit = next(u for u, size in _UNITS.items() if not (period % size or (times % size).any()))
     shifts = np.zeros(len(times), np.int64)
     if zoned and timezone:
         zone = ZoneInfo(timezone)
         shifts = offsets(times, lambda time: time.astimezone(zone).utcoffset())
-    import pyarrow as pa
-
-    counts = pa.py_buffer((times + shifts) // _UNITS[unit])  # `pa.array` would import pandas
-    local = pa.Array.from_buffers(pa.timestamp(unit), len(times), [None, counts])
-    texts: list[str] = local.cast(pa.string()).to_pylist()
-    if not zoned:
-        return texts
-    minutes = (shifts // (60 * SECOND)).tolist()
-    ends = {m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in set(minutes)}
-    return [text + ends[m] for text, m in zip(texts, minutes, strict=True)]
+    texts = from_numpy((times + shifts) // _UNITS[unit], pa.timestamp(unit)).cast(pa.string())
+    parts = []
+    for first, end in pairwise([0, *np.flatnonzero(np.diff(shifts)) + 1, len(times)]):
+        minutes = int(shifts[first]) // (60 * SECOND) if end else 0
+        offset = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+        parts.append(pc.binary_replace_slice(texts[first:end], 99, 99, offset if zoned else ""))
+    return pa.concat_arrays(parts)
 
 
 def offsets(times: Ints, offset: Callable[[datetime], timedelta | None]) -> Ints:

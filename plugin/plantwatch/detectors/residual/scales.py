@@ -49,7 +49,8 @@ class Scales:
     def slowest(self, state: Arrays) -> Floats:
         """Each check's score in the slower of its two slowest offset lanes that is in use."""
         slow, slowest = (np.abs(state["lanes"]) * self._gains)[~SIZES][-2:]
-        return np.where(self._gains[-1] > 0, slowest, slow)
+        ratios: Floats = np.where(self._gains[-1] > 0, slowest, slow)
+        return ratios
 
     def measure(self, deviations: Floats, state: Arrays) -> tuple[Floats, Floats]:
         """Lanes by checks: the peak, and the sum of squares. No event is forgotten."""
