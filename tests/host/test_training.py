@@ -197,3 +197,15 @@ def test_a_model_that_lacks_a_part_or_is_not_there_says_so(tmp_path, model, run,
     history = plants.write_csv(tmp_path / "today.csv", normal)
     assert "train again" in run("score", config.path, history, code=1).output
     assert "no model 7" in run("promote", config.path, history, "--model", 7, code=1).output
+
+
+def test_a_long_history_gives_nearly_the_same_limits_from_an_excerpt(tmp_path, monkeypatch):
+    def offsets():
+        model = fit_model(plants.config(tmp_path), history, "residual")
+        return [one.smallest_offset for one in model.coverage if one.related]
+
+    history = plants.plant(60_000)
+    whole = offsets()
+    monkeypatch.setattr("plantwatch.detectors.training.LONG_HISTORY", 20_000)
+    assert offsets() != whole
+    assert offsets() == pytest.approx(whole, rel=0.3)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 BLOCK_ROWS = 504  # not a power of two, whose columns would share cache lines
 LONG_HISTORY = 200_000  # rows, from which compiled loops take most of the time and threads pay
+_STRETCH = 2_000  # rows
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,15 @@ class Training:
             if restart:
                 memory = table.cold_memory()
             yield rows, table.evaluate(self.values[rows], memory)
+
+    def excerpt(self) -> Self:
+        """Of a long history, evenly spread stretches that are together not long."""
+        if len(self.values) <= 2 * LONG_HISTORY:
+            return self
+        firsts = np.linspace(0, len(self.values) - _STRETCH, LONG_HISTORY // _STRETCH, dtype=int)
+        rows = (firsts[:, None] + np.arange(_STRETCH)).ravel()
+        starts = np.flatnonzero(np.isin(rows, [*firsts, *self.starts]))
+        return replace(self, values=self.values[rows], starts=starts)
 
     def thinned(self, most_rows: int) -> Ints:
         """Rows spread over the history, jittered so that they keep step with no cycle in it."""

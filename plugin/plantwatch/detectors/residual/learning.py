@@ -53,8 +53,10 @@ class Rehearsal:
                 state = scales.cold_lanes(self._checks)
             yield row, lanes.score(deviations, state)
 
-    def _compared(self, task: str) -> Iterator[tuple[int, bool, Floats, Floats]]:
-        training, starts = self._training, set(self._training.starts.tolist())
+    def _compared(
+        self, training: Training, task: str
+    ) -> Iterator[tuple[int, bool, Floats, Floats]]:
+        starts = set(training.starts.tolist())
         steps = np.empty((len(training.tags), 0))  # the history is rounded as it is
         with progress(task, len(training.values)) as advance:
             for rows, nodes in training.evaluate(self._comparison.table):
@@ -64,7 +66,7 @@ class Rehearsal:
                 advance(nodes.shape[1])
 
     def _calmed(self, task: str) -> Iterator[tuple[int, bool, Floats]]:
-        for row, restart, deviations, expected in self._compared(task):
+        for row, restart, deviations, expected in self._compared(self._training, task):
             if restart:
                 state = cold_motion(self._checks)
             calm(deviations, expected, self._transients, state)
@@ -72,9 +74,10 @@ class Rehearsal:
 
     def _describe(self, floor: Floats) -> tuple[Floats, Floats]:
         """By check: the table for transients; then scale, mean size and drift."""
-        kept = self._training.thinned(rows_for(2 * self._checks))
+        excerpt = self._training.excerpt()
+        kept = excerpt.thinned(rows_for(2 * self._checks))
         sample = np.empty((self._checks, 1 + len(RATES), len(kept)))
-        for row, restart, deviations, expected in self._compared("Measuring residuals"):
+        for row, restart, deviations, expected in self._compared(excerpt, "Measuring residuals"):
             if restart:
                 averages = np.full((self._checks, len(RATES)), np.nan)
             first, end = np.searchsorted(kept, (row, row + expected.shape[1]))

@@ -20,7 +20,7 @@ from plantwatch.progress import progress
 
 LONGEST_WINDOW = 100_000
 _LADDER = [2**power for power in range(4, 14)]
-_MOST_HOPS = 8  # in a mined invariant's window
+_MOST_HOPS = 4  # in a mined invariant's window
 _CHEAP_HOP = 32  # steps; with shorter hops, refitting takes most of the time
 _SLOW = 600.0  # seconds a step, from which rows are few and delay matters more than time
 _ROWS_PER_COEFFICIENT = 4
