@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from plantwatch.arrays import Floats, Ints
+from plantwatch.arrays import Floats, Ints, at, compiled
 from plantwatch.detectors.ssr.limits import learn_limits, moments
 from plantwatch.detectors.ssr.regression import SSR, trace
 from plantwatch.detectors.ssr.settings import SsrSettings
@@ -91,9 +91,17 @@ def _histories(
     for members, terms in batches:
         table = TermTable(list(terms), training.tags)
         for rows, nodes in training.evaluate(table):
-            room[: len(terms), rows] = nodes[table.index]
+            _place(nodes, table.index, room, rows.start)
         for invariant in members:
             yield invariant, room, np.array([terms[term] for term in columns_of(invariant)])
+
+
+@compiled
+def _place(nodes: Floats, index: Ints, room: Floats, row: int) -> None:
+    for term in range(len(index)):
+        node = index[term]
+        for t in range(nodes.shape[1]):
+            room[term, at(row + t)] = nodes[node, t]
 
 
 def _choose(
