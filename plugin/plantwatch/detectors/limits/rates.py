@@ -49,7 +49,7 @@ class Rates(Guard):
         column, most = self.columns[check], self.arrays["most"][:, check]
         return (
             f"{self.tags[column]} jumped to {row[column]:.5g}; in training it never changed by "
-            f"more than {most[_SIZE]:.3g} in a step, nor by {most[_ABRUPTNESS]:.3g} out of stride."
+            f"more than {most[_SIZE]:.3g} in a step, or {most[_ABRUPTNESS]:.3g} off its trend."
         )
 
 
