@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from plantwatch.blas import one_thread
 from plantwatch.compression import coarsened, interpolated_tags, stride_for
 from plantwatch.config import Config, Entry, StrPath, load_config
 from plantwatch.coverage import coverage_of
@@ -125,7 +125,7 @@ def _fit_all(entries: Sequence[Entry], training: Training) -> list[tuple[Fitted,
     """On a long history, whose loops hold no lock, the first is fitted beside the rest."""
     if len(training.values) < LONG_HISTORY:
         return [_fit(entry, training) for entry in entries]
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
+    with one_thread(), ThreadPoolExecutor(1) as beside:
         rest = beside.map(partial(_fit, training=training), entries[1:])
         return [_fit(entries[0], training), *rest]
 

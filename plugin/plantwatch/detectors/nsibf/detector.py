@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from plantwatch.arrays import Arrays, Floats, Ints, compiled
+from plantwatch.blas import one_thread
 from plantwatch.detectors.contract import Check, Detector, Fit, Scores
 from plantwatch.detectors.nsibf.search import search
 from plantwatch.detectors.nsibf.settings import NsibfSettings, Score
@@ -86,7 +87,8 @@ class Nsibf(Detector):
 
     def score(self, values: Floats, state: Arrays) -> Scores:
         features, checks = self.system.features, len(self.checks)
-        found = self.system.run(values, state, self._score)
+        with one_thread():
+            found = self.system.run(values, state, self._score)
         means = _pool(found.distance, self._pools, _CEILING * self._limits[0], state["distances"])
         expected = found.expected * features.scale[: features.sensors]
         expected += features.centre[: features.sensors]
