@@ -15,6 +15,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 single: Any = np.float32
+"""Single precision, untyped so that compiled loops can mix it with `float`."""
 at = np.uint64
 """An index known not to be negative. Loops over such indices are vectorised."""
 

@@ -40,7 +40,7 @@ class Engine:
         self._beside = ThreadPoolExecutor(1, "plantwatch-detector")
         self._shelved: list[int] = []
         counts = {name: len(found.checks) for name, found in self.detectors.items()}
-        self._intake = Intake(model.intake, model.stride, counts)
+        self._intake = Intake(model.intake, model.profile, model.stride, counts)
         self._rows = int(np.clip(_BLOCK_CELLS // (sum(counts.values()) + 1), 16, BLOCK_ROWS))
 
     def step(self, block: Block) -> Iterator[Results]:

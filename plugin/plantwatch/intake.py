@@ -13,6 +13,7 @@ import numpy as np
 from plantwatch.arrays import Arrays, Floats, Ints, compiled
 from plantwatch.detectors.contract import Scores
 from plantwatch.detectors.training import Training
+from plantwatch.profile import Profile
 
 _WINDOW = 16  # steps over which roughness is measured
 _ROUGHER = 2.0  # than the roughest window in training
@@ -24,7 +25,7 @@ _HELD, _LAST, _BEFORE, _ROUGHNESS, _CALM, _SEEN = range(6)
 
 
 def intake_table(training: Training) -> Floats:
-    """By tag: its deadband, the most roughness that it may start with, and its range."""
+    """By tag: its deadband, and the most roughness that it may start with."""
     profile = training.profile
     rows = training.thinned(_ROWS)
     changes = np.abs(training.values[rows] - training.values[rows - 1])
@@ -36,13 +37,14 @@ def intake_table(training: Training) -> Floats:
     # Values on a grid as coarse as the band were only rounded.
     banded &= ~profile.discrete & ~profile.totaliser & (band > 1.5 * profile.resolution)
     roughest = _ROUGHER * _roughest(training.values) + 2 * profile.resolution
-    band, roughest = np.where(banded, 0.95 * band, 0), np.where(profile.lively, roughest, np.inf)
-    return np.array([band, roughest, profile.low, profile.high])
+    return np.array([np.where(banded, 0.95 * band, 0), np.where(profile.lively, roughest, np.inf)])
 
 
 class Intake:
-    def __init__(self, table: Floats, stride: int, checks: dict[str, int]) -> None:
-        self._table = table
+    def __init__(
+        self, table: Floats, profile: Profile, stride: int, checks: dict[str, int]
+    ) -> None:
+        self._table = np.vstack([table, profile.low, profile.high])
         self._stride = stride
         tags = table.shape[1]
         self.state: Arrays = {

@@ -1,5 +1,8 @@
 """Controllers: their laws are mined, and attacks inside them are caught and held."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -43,11 +46,21 @@ def test_the_law_is_mined_with_its_gains(model):
     assert gains == pytest.approx([32 * 0.1, 0.5, -0.5], rel=0.02)
 
 
-def test_an_output_that_rests_on_a_stop_follows_its_law_where_it_is_free():
-    source = loop(40_000, 0, stop=53.0)
-    mined = mine(plants.training(dict(zip(source.tags, source.values.T, strict=True))))
-    (law,) = [one.equation for one in mined if one.name == "command loop"]
-    assert "mean((command < 53) * (setpoint - flow), 32)" in law
+def test_an_output_that_rests_on_a_stop_follows_its_law_where_it_is_free(tmp_path):
+    model = fit_model(plants.config(tmp_path, period=1), loop(40_000, 0, stop=53.3))
+    (law,) = [one.equation for one in model.invariants if one.name == "command loop"]
+    assert re.search(r"mean\(\(command < 53\.2\d+\) \* \(setpoint - flow\), 32\)", law)
+    live = loop(6000, 1, stop=53.3)
+    assert (live.values[:, 2] == 53.3).mean() > 0.05
+    through_a_register = replace(live, values=live.values.astype(np.float32).astype(float))
+    assert plants.watch(model, through_a_register)[1] == []
+
+
+def test_very_long_tag_names_cost_only_the_longest_equations():
+    source = loop(10_000, 0, stop=53.3)
+    names = [f"{'plant/area/' * 26}{name}" for name in source.tags]
+    mined = mine(plants.training(dict(zip(names, source.values.T, strict=True))))
+    assert mined and not any(one.name.endswith("command loop") for one in mined)
 
 
 def test_a_hidden_change_of_setpoint_is_caught_though_it_is_within_the_usual_range(model):

@@ -20,6 +20,7 @@ _MOST_PAIRS = 200
 _INTEGRAL = 0.8  # of the error with proportional action alone, or less
 _LOOSEST = 0.6  # of the variance, before any feed-forward
 _AT_REST = 10  # sampled rows at one value near an end of the range, for that to be a stop
+_INSIDE = 5e-4  # of the range, so that a stop is still one once live values are rounded
 _FEWEST_ROWS = 200
 
 
@@ -64,15 +65,15 @@ class Loops:
     def _freedom(self, name: str, change: Floats) -> tuple[list[Term], Bools]:
         """The conditions under which a tag is off its stops, and the rows whose span keeps them."""
         now = self._sample[tag(name)]
-        ends, room = np.array([now, now - change]), 1e-9 * np.ptp(now)
+        ends, whole = np.array([now, now - change]), np.ptp(now)
         conditions, free = [], np.ones(len(now), np.bool_)
-        for sign, end in ((">", now.min()), ("<", now.max())):
-            found, counts = np.unique(
-                now[np.abs(now - end) <= np.ptp(now) / 200], return_counts=True
-            )
-            if counts.max() >= max(_AT_REST, counts.sum() / 2):
-                conditions.append(Term(sign, (tag(name), number(stop := found[counts.argmax()]))))
-                free &= ((ends - stop if sign == ">" else stop - ends) > room).all(axis=0)
+        for sign, inward, end in ((">", 1, now.min()), ("<", -1, now.max())):
+            found, counts = np.unique(now[np.abs(now - end) <= whole / 200], return_counts=True)
+            if whole and counts.max() >= max(_AT_REST, counts.sum() / 2):
+                places = 1 - int(np.floor(np.log10(_INSIDE * whole)))
+                bound = round(float(found[counts.argmax()] + inward * _INSIDE * whole), places)
+                conditions.append(Term(sign, (tag(name), number(bound))))
+                free &= (inward * (ends - bound) > 0).all(axis=0)
         return conditions, free
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from plantwatch.arrays import Floats
 from plantwatch.detectors.training import Training
-from plantwatch.invariants.equation import Equation, Term
+from plantwatch.invariants.equation import LONGEST_EQUATION, Equation, Term
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.screening import SMALL_PLANT, neighbourhoods
 from plantwatch.invariants.search import Pool, features_of
@@ -60,6 +60,8 @@ def mine(training: Training, known: Sequence[Invariant] = ()) -> list[Invariant]
             pool = Pool(training, [term for c in columns for term in features[c]], sample)
             for target in targets:
                 for form, equation in pool.equations(training.tags[target]):
+                    if len(str(equation)) > LONGEST_EQUATION:  # only with very long tag names
+                        continue
                     invariant = _invariant(form, equation)
                     if _signature(equation) not in seen and invariant.name not in names:
                         seen.add(_signature(equation))
@@ -89,7 +91,7 @@ def _invariant(form: str, equation: Equation) -> Invariant:
     target, *others = equation.tags
     listed = " and ".join(filter(None, [", ".join(others[:-1]), others[-1]]))
     return Invariant(
-        name=f"{target} {form}",
+        name=f"{target[-280:]} {form}",
         equation=str(equation),
         description=_DESCRIPTIONS[form].format(target=target, others=listed),
         origin="mined",

@@ -21,7 +21,7 @@ from plantwatch.tails import FOLDS
 
 OUTLYING = 6.0  # root mean squares; rows further out than this are left out of a second fit
 _PROBES = 64
-_CHANGE_ERROR = 0.02
+_CHANGE_ERROR = 0.02  # of a change's deviation
 _RARE, _RARE_ROWS = 0.005, 40  # a share of the rows, but at most this many
 
 
@@ -70,10 +70,8 @@ def _floor(equation: Equation, target: Floats, training: Training) -> float:
 def _familiar(sample: Floats, edges: Ints) -> Floats:
     """The range of each term, less the ends so thinly visited that the fit knows little of them:
     without each fold in turn, and then with all."""
-    ordered = [np.sort(sample[:, a:b], axis=1) for a, b in pairwise(edges)]
-    ends = [
-        np.delete(fold, slice(_RARE_ROWS + 1, -_RARE_ROWS - 1), axis=1) for fold in ordered
-    ]  # all that can matter
+    middle = slice(_RARE_ROWS + 1, -_RARE_ROWS - 1)  # of a sorted fold, which can hold no end
+    ends = [np.delete(np.sort(sample[:, a:b]), middle, axis=1) for a, b in pairwise(edges)]
     ranges = np.zeros((FOLDS + 1, 2, len(sample)))
     for n, held in enumerate([*np.diff(edges), 0]):
         if rows := sample.shape[1] - held:
