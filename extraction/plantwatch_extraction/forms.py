@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+from plantwatch.errors import in_words
 from plantwatch.invariants.equation import Equation, Term, number, over, tag
 from plantwatch_extraction.conventions import unit_quantity
 from plantwatch_extraction.documents.document import Citation
@@ -27,11 +28,6 @@ class Hypothesis:
     relation: Relation
     reason: str
     citation: Citation
-
-
-def in_words(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def listing(instruments: Sequence[Instrument]) -> str:

@@ -29,6 +29,15 @@ def some_of(names: Sequence[str], most: int = 6) -> str:
     return ", ".join(names[:most]) + more
 
 
+def in_words(names: Sequence[str]) -> str:
+    """
+    >>> in_words(["a"]), in_words(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """
     >>> counted(1, "tag"), counted(1200, "step"), counted(0, "reply", "replies")

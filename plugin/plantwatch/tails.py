@@ -12,13 +12,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from plantwatch.arrays import Floats
+from plantwatch.arrays import Floats, Ints
 
 FOLDS = 5  # contiguous parts of a history, each held out in turn
 _MOST_BINS = 200
 _SHORTEST_BIN = 8
 _HIGHEST = 10
 _LIGHT, _HEAVY = 0.15, 0.35  # mean logarithm of the highest peaks over the threshold
+
+
+def fold_edges(rows: int) -> Ints:
+    """The rows that bound the folds, from 0 to the last row's successor."""
+    return np.arange(FOLDS + 1) * rows // FOLDS
 
 
 class Peaks:

@@ -12,9 +12,9 @@ import numpy as np
 
 from plantwatch.arrays import Floats
 from plantwatch.detectors.training import Training
+from plantwatch.errors import in_words
 from plantwatch.invariants.equation import Equation
-from plantwatch.invariants.regression import held_out_residuals, least_squares, predict, samples
-from plantwatch_extraction.forms import in_words
+from plantwatch.invariants.regression import residuals, samples
 
 _ROWS = 10_000
 _LEAST_WORK = 0.05  # the share of the remaining held-out error that a tag must remove
@@ -57,16 +57,15 @@ def _hardly_varies(values: Floats) -> bool:
 
 def _helps(y: Floats, more: Floats, fewer: Floats) -> bool:
     """Whether `more` terms predict better than `fewer`, row by row or in means of rows."""
-    held = [held_out_residuals(y, x) for x in (more, fewer)]
-    fitted = [y - predict(least_squares(y, x), x) for x in (more, fewer)]
-    residuals, least = np.array([held, fitted]), np.array([_LEAST_WORK, _LEAST_FIT])
+    left = np.stack([residuals(y, more), residuals(y, fewer)], axis=1)  # held out, then in sample
+    least = np.array([_LEAST_WORK, _LEAST_FIT])
     while True:
-        errors = np.mean(residuals**2, axis=2) + _EXACT * y.var()
+        errors = np.mean(left**2, axis=2) + _EXACT * y.var()
         if (errors[:, 0] < (1 - least) * errors[:, 1]).any():
             return True
-        if (blocks := residuals.shape[2] // 4) < _FEWEST_BLOCKS:
+        if (blocks := left.shape[2] // 4) < _FEWEST_BLOCKS:
             return False
-        residuals = residuals[..., : 4 * blocks].reshape(2, 2, blocks, 4).mean(axis=3)
+        left = left[..., : 4 * blocks].reshape(2, 2, blocks, 4).mean(axis=3)
 
 
 def reworded(description: str, equation: Equation, dropped: Collection[str]) -> str:

@@ -16,7 +16,7 @@ from plantwatch.arrays import Floats, Ints
 from plantwatch.config import PRUNED
 from plantwatch.detectors.training import Training
 from plantwatch.durations import rough_duration
-from plantwatch.errors import counted
+from plantwatch.errors import counted, in_words
 from plantwatch.invariants.equation import (
     Equation,
     EquationError,
@@ -30,7 +30,6 @@ from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.regression import held_out_residuals, samples
 from plantwatch.invariants.validation import validate_invariants
 from plantwatch.invariants.verdict import Verdict
-from plantwatch_extraction.forms import in_words
 from plantwatch_extraction.validation.pruning import pruned, reworded
 
 REPAIRED = "-repaired"

@@ -17,7 +17,7 @@ from plantwatch.invariants.equation import Term
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.terms import TermTable
 from plantwatch.profile import Profile
-from plantwatch.tails import FOLDS
+from plantwatch.tails import fold_edges
 
 if TYPE_CHECKING:
     from plantwatch.config import Config
@@ -96,7 +96,7 @@ class Training:
 
     def fold_edges(self) -> Ints:
         """The rows that bound the contiguous folds, from 0 to the last row's successor."""
-        return np.arange(FOLDS + 1) * len(self.values) // FOLDS
+        return fold_edges(len(self.values))
 
     def fold_values(self) -> list[Floats]:
         return [self.values[a:b] for a, b in pairwise(self.fold_edges())]

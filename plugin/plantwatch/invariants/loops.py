@@ -42,8 +42,10 @@ class Loops:
         at, count = self._names.index(name), len(self._names)
         laws = np.column_stack([count + np.arange(len(self._pairs)), self._pairs])
         laws = laws[(laws != at).all(axis=1)]
+        if not len(laws):
+            return None
         conditions, free = self._freedom(name, self._features[at])
-        if not len(laws) or free.sum() < _FEWEST_ROWS:
+        if free.sum() < _FEWEST_ROWS:
             return None
         moments = Moments(self._features.compress(free, axis=1)) if conditions else self._moments
         errors, proportional = (moments.errors(at, sets).sum(0) for sets in (laws, laws[:, 1:]))

@@ -16,6 +16,7 @@ import numpy as np
 
 from plantwatch.arrays import Floats
 from plantwatch.detectors.training import Training
+from plantwatch.errors import in_words
 from plantwatch.invariants.equation import LONGEST_EQUATION, Equation, Term
 from plantwatch.invariants.invariant import Invariant
 from plantwatch.invariants.screening import SMALL_PLANT, neighbourhoods
@@ -89,10 +90,9 @@ def _signature(equation: Equation) -> tuple[Term, frozenset[Term]]:
 
 def _invariant(form: str, equation: Equation) -> Invariant:
     target, *others = equation.tags
-    listed = " and ".join(filter(None, [", ".join(others[:-1]), others[-1]]))
     return Invariant(
         name=f"{target[-280:]} {form}",
         equation=str(equation),
-        description=_DESCRIPTIONS[form].format(target=target, others=listed),
+        description=_DESCRIPTIONS[form].format(target=target, others=in_words(others)),
         origin="mined",
     )

@@ -9,7 +9,7 @@ import numpy as np
 from plantwatch.arrays import Floats, Ints, at, reordered
 from plantwatch.detectors.training import Training
 from plantwatch.invariants.equation import Equation
-from plantwatch.tails import FOLDS
+from plantwatch.tails import fold_edges
 
 _SAMPLE_CELLS = 20_000_000
 _RANK_TOLERANCE = 1e-11
@@ -101,10 +101,6 @@ def least_squares(y: Floats, x: Floats) -> Floats:
 def predict(beta: Floats, x: Floats) -> Floats:
     predicted: Floats = beta[0] + beta[1:] @ x
     return predicted
-
-
-def fold_edges(rows: int) -> Ints:
-    return np.arange(FOLDS + 1) * rows // FOLDS
 
 
 def folds(rows: int) -> list[slice]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from plantwatch.arrays import Bools, Floats, Ints, compiled
-from plantwatch.tails import FOLDS
+from plantwatch.tails import FOLDS, fold_edges
 
 _MOST_TERMS = 6
 _TRIED = 8  # of the best-fitting candidates, at each step
@@ -35,7 +35,7 @@ class Moments:
         np.subtract(features, features.mean(axis=1, keepdims=True), out=scaled[:count])
         self.deviation: Floats = np.sqrt(np.einsum("ij,ij->i", scaled, scaled) / self.rows)
         scaled /= np.where(self.deviation > 0, self.deviation, 1)[:, None]
-        parts = [scaled[:, a:b] for a, b in pairwise(np.arange(FOLDS + 1) * self.rows // FOLDS)]
+        parts = [scaled[:, a:b] for a, b in pairwise(fold_edges(self.rows))]
         self.folds: Floats = np.stack([part @ part.T for part in parts]) / self.rows
         self.total: Floats = self.folds.sum(axis=0)
         self._alike: tuple[Ints, ...] | None = None

@@ -220,7 +220,7 @@ class _Watcher:
     def _follow_promotion(self) -> None:
         try:
             wanted = live_model_id(self._config) or self._engine.model.id
-        except (OSError, ValueError, PlantwatchError) as error:
+        except PlantwatchError as error:
             self._refused = {"": f"the models' live.txt cannot be read: {describe(error)}"}
             return
         self._refused = {key: why for key, why in self._refused.items() if key == wanted}

@@ -9,15 +9,8 @@ from plantwatch.arrays import Arrays, Bools, Floats, Ints
 from plantwatch.detectors.residual.sensitivity import sensitivities
 from plantwatch.detectors.training import Training
 from plantwatch.invariants.equation import Equation
-from plantwatch.invariants.regression import (
-    Sums,
-    fold_edges,
-    least_squares,
-    predict,
-    rows_for,
-    samples,
-)
-from plantwatch.tails import FOLDS
+from plantwatch.invariants.regression import Sums, least_squares, predict, rows_for, samples
+from plantwatch.tails import FOLDS, fold_edges
 
 OUTLYING = 6.0  # root mean squares; rows further out than this are left out of a second fit
 _PROBES = 64
